@@ -1,0 +1,123 @@
+#!/usr/bin/env python3
+"""Time one training step in PyTorch and JAX, written the way a careful user would.
+
+Prints CSV: case,peer,ms. Usage: steps.py [CASE_PREFIX ...]
+The peer "bound" is the step's matrix arithmetic at this machine's large-matrix rate.
+Needs numpy and torch; jax is used where installed.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from timing import Peers, Step, median_ms, report, selected
+from torch.nn import functional as F
+
+# A PyTorch tensor or a JAX array: the network is written once for both.
+Array = Any
+Loss = Callable[[list[Array], Array], Array]
+TUBE = 28
+EPSILON = 16 / 255
+
+
+def tnn(width: int, batch: int, rank: int | None = None) -> Peers:
+    """FGSM, then one update. Activations are [tube, batch, feature].
+
+    Without a rank, this is SGD on weights kept in the transformed domain. With one, it is the gap
+    study's step: Adam on factors kept in the original domain, but without the norm bound.
+    """
+    rng = np.random.default_rng(0)
+    sizes = [(d, width) if rank is None else (d, rank, width) for d in (28, width, width)]
+    shapes = [(TUBE, *pair) for size in sizes for pair in pairwise(size)] + [(TUBE * width, 1)]
+    weights = [(rng.uniform(-1, 1, s) / s[-2] ** 0.5).astype("f") for s in shapes]
+    transform = np.linalg.qr(rng.normal(size=(TUBE, TUBE)))[0].astype("f")
+    images = rng.random((TUBE, batch, 28), dtype="f")
+    signs = rng.choice([-1, 1], (batch, 1)).astype("f")
+
+    def margins(params: list[Array], x: Array, m: Array, y: Array, relu: Array) -> Array:
+        layers = params[:-1]
+        if rank is not None:
+            factors = [(m @ w.reshape(TUBE, -1)).reshape(w.shape) for w in layers]
+            layers = [b @ a for b, a in zip(factors[::2], factors[1::2], strict=True)]
+        for w in layers:
+            x = (m @ x.reshape(TUBE, -1)).reshape(x.shape) @ w
+            x = relu(m.T @ x.reshape(TUBE, -1)).reshape(x.shape)
+        return y * (x.swapaxes(0, 1).reshape(batch, -1) @ params[-1])
+
+    x, m, y = map(torch.tensor, (images, transform, signs))
+
+    def loss(params: list[Array], x: Array) -> Array:
+        return F.softplus(-margins(params, x, m, y, F.relu)).mean()
+
+    def torch_step(loss: Loss) -> Step:
+        params = [torch.tensor(w, requires_grad=True) for w in weights]
+        optimizer = torch.optim.Adam(params, fused=True) if rank else torch.optim.SGD(params, 1e-4)
+
+        def step() -> None:
+            clean = x.clone().requires_grad_()
+            (grad,) = torch.autograd.grad(loss([p.detach() for p in params], clean), clean)
+            optimizer.zero_grad()
+            loss(params, (x + EPSILON * grad.sign()).clamp(0, 1)).backward()
+            optimizer.step()
+
+        return step
+
+    yield "torch", torch_step(loss)
+    torch.compiler.reset()
+    yield "torch.compile", torch_step(torch.compile(loss, dynamic=False))
+    try:
+        import jax
+    except ImportError:
+        return
+
+    def jax_loss(params: list[Array], x: Array) -> Array:
+        return jax.nn.softplus(-margins(params, x, transform, signs, jax.nn.relu)).mean()
+
+    def adam(p: Array, g: Array, mean: Array, square: Array, t: Array) -> tuple[Array, ...]:
+        mean, square = 0.9 * mean + 0.1 * g, 0.999 * square + 0.001 * g * g
+        change = mean / (1 - 0.9**t) / (jax.numpy.sqrt(square / (1 - 0.999**t)) + 1e-8)
+        return p - 1e-3 * change, mean, square
+
+    @partial(jax.jit, donate_argnums=0)
+    def update(state: list[Array], x: Array) -> list[Array]:
+        params = state[0]
+        attacked = (x + EPSILON * jax.numpy.sign(jax.grad(jax_loss, 1)(params, x))).clip(0, 1)
+        grads = jax.grad(jax_loss)(params, attacked)
+        if rank is None:
+            return [[p - 1e-4 * g for p, g in zip(params, grads, strict=True)]]
+        updated = map(partial(adam, t=state[3]), params, grads, state[1], state[2])
+        return [*map(list, zip(*updated, strict=True)), state[3] + 1]
+
+    state: list[Array] = [[jax.numpy.array(w) for w in weights]]
+    if rank is not None:
+        state += [[jax.numpy.zeros(s) for s in shapes] for _ in range(2)] + [jax.numpy.ones(())]
+    batch_x = jax.numpy.array(images)
+
+    def jax_step() -> None:
+        state[:] = jax.block_until_ready(update(state, batch_x))
+
+    yield "jax", jax_step
+
+
+def tnn_bound_ms(width: int, batch: int) -> float:
+    products = 2 * TUBE * batch * (28 * width + 2 * width**2)
+    transforms = 2 * TUBE**2 * batch * (28 + 5 * width)
+    square = torch.rand(2048, 2048)
+    return median_ms(lambda: square @ square) * (5 * products + 4 * transforms) / (2 * 2048**3)
+
+
+TNN_SIZES = {"tnn-28": (28, 50), "tnn-128": (128, 80), "tnn-256": (256, 80)}
+CASES: dict[str, Callable[[], Peers]] = {
+    **{case: partial(tnn, *size) for case, size in TNN_SIZES.items()},
+    **{f"gap-{rank}": partial(tnn, 28, 50, rank) for rank in (4, 28)},
+}
+
+if __name__ == "__main__":
+    for case in selected(CASES):
+        for peer, step in CASES[case]():
+            report(case, peer, median_ms(step))
+        if case in TNN_SIZES:
+            report(case, "bound", tnn_bound_ms(*TNN_SIZES[case]))

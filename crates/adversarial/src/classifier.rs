@@ -1,0 +1,58 @@
+//! The model as an attack sees it.
+
+use burn::module::Module;
+use burn::tensor::Tensor;
+
+use crate::{Error, Result};
+
+/// A function from inputs of rank `D`, samples first, to logits of shape `[batch, classes]`.
+/// A single logit stands for two classes, and is positive for label 1.
+pub struct Classifier<'a, const D: usize> {
+    forward: Box<dyn Fn(Tensor<D>) -> Tensor<2> + 'a>,
+}
+
+impl<'a, const D: usize> Classifier<'a, D> {
+    /// A snapshot of `model` in evaluation mode: no dropout, fixed batch-norm statistics and no
+    /// gradients for its weights. `model` itself is left as it is.
+    pub fn new<M: Module + 'a>(model: &M, forward: impl Fn(&M, Tensor<D>) -> Tensor<2> + 'a) -> Self {
+        let model = model.valid();
+        Self::from_fn(move |input| forward(&model, input))
+    }
+
+    /// Any differentiable function. Modules that it uses should be `valid()` ones.
+    pub fn from_fn(forward: impl Fn(Tensor<D>) -> Tensor<2> + 'a) -> Self {
+        Self { forward: Box::new(forward) }
+    }
+
+    /// The logits, `[batch, classes]`, of `input`, outside any graph.
+    ///
+    /// # Errors
+    /// If the model does not give a row for each sample.
+    pub fn logits(&self, input: Tensor<D>) -> Result<Tensor<2>> {
+        Ok(self.run(input.without_autodiff())?.without_autodiff())
+    }
+
+    /// The logits, and the gradient at `input` of the sum of the per-sample `loss`.
+    pub(crate) fn gradient(
+        &self,
+        input: Tensor<D>,
+        loss: impl FnOnce(Tensor<2>) -> Result<Tensor<2>>,
+    ) -> Result<(Tensor<2>, Tensor<D>)> {
+        let input = input.without_autodiff().autodiff().require_grad();
+        let logits = self.run(input.clone())?;
+        if !logits.is_autodiff() || !logits.is_tracked() {
+            return Err(Error::NoGradient);
+        }
+        let mut gradients = loss(logits.clone())?.sum().backward();
+        Ok((logits.without_autodiff(), input.grad_remove(&mut gradients).ok_or(Error::NoGradient)?))
+    }
+
+    fn run(&self, input: Tensor<D>) -> Result<Tensor<2>> {
+        let samples = input.dims()[0];
+        let logits = (self.forward)(input);
+        match logits.dims() {
+            [found, _] if found != samples => Err(Error::Count { samples, found, what: "rows of logits" }),
+            _ => Ok(logits),
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! The norms. Each supplies an attack's random start, its step and its projection.
+
+use burn::tensor::{Distribution, Tensor, TensorData};
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+
+/// How the size of a sample's perturbation is measured.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Norm {
+    /// The largest change of any value.
+    Linf,
+    /// The Euclidean length of the change.
+    L2,
+}
+
+/// Where random starts come from.
+#[derive(Clone, Copy)]
+pub(crate) enum Noise {
+    /// Burn's generator, afresh for each sample.
+    Device,
+    /// One seeded draw that all samples share, so that none depends on its place in the batch.
+    Shared { seed: u64, restart: usize },
+}
+
+impl Norm {
+    /// The size of each sample.
+    ///
+    /// # Shapes
+    /// `values`: `[batch, ...]`. Output: `[batch]`.
+    pub fn of<const D: usize>(self, values: Tensor<D>) -> Tensor<1> {
+        let rows = rows(values);
+        let peaks = rows.clone().abs().max_dim(1);
+        let sizes = if self == Self::Linf { peaks } else { peaks.clone() * lengths(rows / or_one(peaks)) };
+        sizes.squeeze_dim(1)
+    }
+
+    /// The step of size 1 that gains most along `gradient`, or none where that is zero.
+    pub(crate) fn steepest<const D: usize>(self, gradient: Tensor<D>) -> Tensor<D> {
+        if self == Self::Linf {
+            return gradient.sign();
+        }
+        let (shape, rows) = (gradient.shape(), rows(gradient));
+        // Scaled by its largest value first, even a gradient of 1e-30 has a length.
+        let rows = rows.clone() / or_one(rows.abs().max_dim(1));
+        (rows.clone() / or_one(lengths(rows))).reshape(shape)
+    }
+
+    /// The point nearest to `point` within `radius` of `centre`.
+    pub(crate) fn project<const D: usize>(
+        self,
+        point: Tensor<D>,
+        centre: Tensor<D>,
+        radius: f64,
+    ) -> Tensor<D> {
+        if self == Self::Linf {
+            return point.max_pair(centre.clone() - radius).min_pair(centre + radius);
+        }
+        let offsets = rows(point - centre.clone());
+        let excess = (self.of(offsets.clone()) / radius).clamp_min(1.0).unsqueeze_dim(1);
+        (offsets / excess).reshape(centre.shape()) + centre
+    }
+
+    /// Points uniform in the ball of radius 1, to be broadcast over the samples of `like`.
+    pub(crate) fn draw<const D: usize>(self, like: &Tensor<D>, noise: Noise) -> Tensor<D> {
+        let mut shape = like.dims();
+        let size: usize = shape[1..].iter().product();
+        if matches!(noise, Noise::Shared { .. }) {
+            shape[0] = 1;
+        }
+        let (device, dtype) = (like.device(), like.dtype());
+        let random = |width: usize, distribution| match noise {
+            Noise::Device => Tensor::<2>::random([shape[0], width], distribution, (&device, dtype)),
+            Noise::Shared { seed, restart } => {
+                let mut generator = ChaCha8Rng::seed_from_u64(seed);
+                generator.set_stream(restart as u64);
+                Tensor::from_data(
+                    TensorData::random::<f32, _, _>([1, width], distribution, &mut generator),
+                    (&device, dtype),
+                )
+            }
+        };
+        let points = match self {
+            Self::Linf => random(size, Distribution::Uniform(-1.0, 1.0)),
+            // A point uniform on a sphere, less two of its coordinates, is uniform in the ball.
+            Self::L2 => self.steepest(random(size + 2, Distribution::Normal(0.0, 1.0))).narrow(1, 0, size),
+        };
+        points.reshape(shape)
+    }
+}
+
+fn rows<const D: usize>(values: Tensor<D>) -> Tensor<2> {
+    let dims = values.dims();
+    values.reshape([dims[0], dims[1..].iter().product()])
+}
+
+fn lengths(rows: Tensor<2>) -> Tensor<2> {
+    rows.square().sum_dim(1).sqrt()
+}
+
+fn or_one(divisors: Tensor<2>) -> Tensor<2> {
+    divisors.clone().mask_fill(divisors.equal_elem(0.0), 1.0)
+}

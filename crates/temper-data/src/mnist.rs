@@ -1,0 +1,65 @@
+//! MNIST, the handwritten digits of LeCun, Cortes and Burges.
+
+use std::time::Duration;
+
+use crate::download::{Download, RemoteFile, cache_folder};
+use crate::{Error, ImageSet, Result, Split, idx};
+
+pub(crate) const FILE_NAMES: [&str; 4] = [
+    "train-images-idx3-ubyte",
+    "train-labels-idx1-ubyte",
+    "t10k-images-idx3-ubyte",
+    "t10k-labels-idx1-ubyte",
+];
+
+const MIRRORS: [&str; 2] =
+    ["https://storage.googleapis.com/cvdf-datasets/mnist", "https://ossci-datasets.s3.amazonaws.com/mnist"];
+
+/// The gzipped files' lengths and checksums, as TensorFlow Datasets records them.
+const CHECKSUMS: [(u64, &str); 4] = [
+    (9_912_422, "440fcabf73cc546fa21475e81ea370265605f56be210a4024d2ca8f203523609"),
+    (28_881, "3552534a0a558bbed6aed32b30c495cca23d567ec52cac8be1a0730e8010255c"),
+    (1_648_877, "8d422c7b0a1c1c79245a5bcf07fe86e33eeafee792b84584aec276f5a2dbc4e6"),
+    (4_542, "f7ae60f92e00ec6debd23a6088c31dbd2371eca3ffa0defaefb259924204aec6"),
+];
+
+/// The embedded sample: 400 training and 100 test images of each digit, all from MNIST's training set.
+pub fn sample() -> Split {
+    let set = |images: &[u8], labels: &[u8]| {
+        let [images, labels] =
+            [images, labels].map(|file| idx::parse(file).expect("the embedded files are valid").values);
+        ImageSet::new([28, 28], images, labels)
+    };
+    Split {
+        train: set(
+            include_bytes!("../samples/mnist/train-images-idx3-ubyte.gz"),
+            include_bytes!("../samples/mnist/train-labels-idx1-ubyte.gz"),
+        ),
+        test: set(
+            include_bytes!("../samples/mnist/t10k-images-idx3-ubyte.gz"),
+            include_bytes!("../samples/mnist/t10k-labels-idx1-ubyte.gz"),
+        ),
+    }
+}
+
+/// All of MNIST from the [cache](cache_folder), downloaded first if it is not there. `progress` is
+/// as for [`Download::fetch`].
+///
+/// # Errors
+/// If the download fails, or a file in the cache is damaged.
+pub fn download(progress: impl FnMut(u64, u64)) -> Result<Split> {
+    let folder = cache_folder()?.join("mnist");
+    match idx::read_split(&folder) {
+        Err(Error::Missing { .. } | Error::Io { .. }) => {}
+        cached => return cached,
+    }
+    let file = |(name, (bytes, sha256)): (&str, (u64, &str))| RemoteFile {
+        name: format!("{name}.gz"),
+        bytes,
+        sha256: sha256.into(),
+    };
+    let files = FILE_NAMES.into_iter().zip(CHECKSUMS).map(file).collect();
+    Download { mirrors: MIRRORS.map(String::from).into(), files, patience: Duration::from_secs(30) }
+        .fetch(&folder, progress)?;
+    idx::read_split(&folder)
+}

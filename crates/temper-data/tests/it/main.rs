@@ -1,0 +1,4 @@
+//! The tests of `temper-data`.
+
+mod download;
+mod idx;

@@ -1,0 +1,30 @@
+//! What Temper's CPU kernels share.
+//!
+//! An operation has a portable form in plain Burn calls. A hot one also implements [`Kernel`] on
+//! plain slices, and runs that way when [`on_host`] holds for its inputs: `f32` tensors of the
+//! flex or ndarray backend.
+//!
+//! | Need | Here |
+//! | --- | --- |
+//! | join Burn's autodiff graph | [`Kernel`], [`apply`] |
+//! | read a tensor in place, make one without a copy | [`HostTensor`], [`Buffer`] |
+//! | vector instructions chosen at run time | [`simd`] |
+//! | threads with a hand-off of about a microsecond | [`threads`] |
+//! | matrix products | [`gemm`] on slices, [`matmul()`] on tensors |
+#![allow(unsafe_code, reason = "this crate is the kernels' foundation")]
+
+mod buffer;
+pub mod gemm;
+mod host;
+mod kernel;
+mod matmul;
+mod reduce;
+pub mod simd;
+pub mod threads;
+pub mod tile;
+
+pub use buffer::{Buffer, with_scratch};
+pub use host::{HostTensor, on_host, portably};
+pub use kernel::{Kernel, MAX_INPUTS, apply};
+pub use matmul::{Operand, matmul};
+pub use reduce::{all_within, sum_of_squares};

@@ -1,0 +1,181 @@
+//! Fork-join on threads that stay awake between the kernels of a step.
+//!
+//! Waking a sleeping thread takes tens of microseconds, as long as a small network's whole pass.
+//! So the helpers here spin briefly before they sleep, and the caller works too. Their number
+//! follows rayon's global pool (`RAYON_NUM_THREADS`), which Burn's CPU backends use.
+
+use std::any::Any;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+/// How long an idle helper stays awake: longer than the gaps within a step.
+const STAY_AWAKE: Duration = Duration::from_micros(300);
+
+/// Work of fewer multiply-adds than this (a few microseconds) is not worth a thread.
+const MIN_WORK_PER_THREAD: usize = 200_000;
+
+/// The number of threads that kernels use, the caller included.
+pub fn count() -> usize {
+    POOL.helpers.len() + 1
+}
+
+/// How many threads are worth using on `work` multiply-adds, or their equal in time.
+pub fn worth(work: usize) -> usize {
+    (work / MIN_WORK_PER_THREAD).clamp(1, count())
+}
+
+/// Calls `task` on every item, in parallel, and returns when all calls have.
+///
+/// Each thread starts on its own share of the items, the same from call to call so that it finds
+/// its data in its cache, and then helps the others. A nested or concurrent call runs on its
+/// caller's thread. A task's panic is passed on to the caller.
+pub fn for_each<T: Send>(items: impl IntoIterator<Item = T>, task: impl Fn(T) + Sync) {
+    let items: Vec<_> = items.into_iter().map(|item| Mutex::new(Some(item))).collect();
+    POOL.run(items.len(), &|index| {
+        let item = lock(&items[index]).take();
+        task(item.expect("each index is claimed once"));
+    });
+}
+
+/// [`for_each`] with a result per item, in the items' order.
+pub fn map<T: Send, R: Send>(items: impl IntoIterator<Item = T>, task: impl Fn(T) -> R + Sync) -> Vec<R> {
+    let mut slots: Vec<_> = items.into_iter().map(|item| (Some(item), None)).collect();
+    for_each(&mut slots, |(item, result)| *result = item.take().map(&task));
+    slots.into_iter().filter_map(|(_, result)| result).collect()
+}
+
+/// The chunk length that shares a streaming pass over `len` floats among the threads worth using.
+pub fn stream_chunk(len: usize) -> usize {
+    // Streaming a float that another core has just written takes as long as 32 multiply-adds.
+    len.div_ceil(worth(32 * len)).next_multiple_of(16).max(16)
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+type Task<'a> = dyn Fn(usize) + Sync + 'a;
+
+struct Job {
+    /// Valid while `unfinished` is above zero.
+    task: *const Task<'static>,
+    shares: Vec<Share>,
+    unfinished: AtomicUsize,
+    panic: Mutex<Option<Box<dyn Any + Send>>>,
+}
+
+// SAFETY: the only field that is not `Send` points to a `Sync` closure.
+unsafe impl Send for Job {}
+// SAFETY: as above.
+unsafe impl Sync for Job {}
+
+/// A range of task indices, on a cache line of its own.
+#[repr(align(64))]
+struct Share {
+    next: AtomicUsize,
+    end: usize,
+}
+
+impl Job {
+    fn work(&self, thread: usize) {
+        let (others, own_onwards) = self.shares.split_at(thread.min(self.shares.len()));
+        let mut finished = 0;
+        for share in own_onwards.iter().chain(others) {
+            loop {
+                let index = share.next.fetch_add(1, Ordering::Relaxed);
+                if index >= share.end {
+                    break;
+                }
+                // SAFETY: this index is claimed and not yet counted as finished, so `Pool::run`
+                // is still waiting and the closure it borrowed is alive.
+                let task = unsafe { &*self.task };
+                if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(|| task(index))) {
+                    *lock(&self.panic) = Some(payload);
+                }
+                finished += 1;
+            }
+        }
+        self.unfinished.fetch_sub(finished, Ordering::Release);
+    }
+}
+
+struct Pool {
+    helpers: Vec<Thread>,
+    busy: AtomicBool,
+}
+
+static POOL: LazyLock<Pool> = LazyLock::new(Pool::start);
+static LATEST_JOB: Mutex<Option<Arc<Job>>> = Mutex::new(None);
+static JOBS_POSTED: AtomicUsize = AtomicUsize::new(0);
+
+impl Pool {
+    fn start() -> Self {
+        let spawn = |thread| thread::Builder::new().name("temper-kernels".into()).spawn(move || help(thread));
+        let helpers = (1..rayon::current_num_threads()).map_while(|thread| spawn(thread).ok());
+        Self {
+            helpers: helpers.map(|handle| handle.thread().clone()).collect(),
+            busy: AtomicBool::new(false),
+        }
+    }
+
+    fn run(&self, tasks: usize, task: &Task<'_>) {
+        let threads = tasks.min(self.helpers.len() + 1);
+        if threads < 2 || self.busy.swap(true, Ordering::Acquire) {
+            return (0..tasks).for_each(task);
+        }
+        let share = |thread| Share {
+            next: AtomicUsize::new(tasks * thread / threads),
+            end: tasks * (thread + 1) / threads,
+        };
+        let job = Arc::new(Job {
+            // SAFETY: only the lifetime changes. The pointer is followed only while this call waits.
+            task: unsafe { std::mem::transmute::<*const Task<'_>, *const Task<'static>>(task) },
+            shares: (0..threads).map(share).collect(),
+            unfinished: AtomicUsize::new(tasks),
+            panic: Mutex::new(None),
+        });
+        *lock(&LATEST_JOB) = Some(job.clone());
+        JOBS_POSTED.fetch_add(1, Ordering::Release);
+        self.helpers[..threads - 1].iter().for_each(Thread::unpark);
+
+        job.work(0);
+        while !spin_until(|| job.unfinished.load(Ordering::Acquire) == 0) {}
+        self.busy.store(false, Ordering::Release);
+        let payload = lock(&job.panic).take();
+        if let Some(payload) = payload {
+            panic::resume_unwind(payload);
+        }
+    }
+}
+
+fn help(thread: usize) {
+    let mut seen = 0;
+    loop {
+        let idle_since = Instant::now();
+        while !spin_until(|| JOBS_POSTED.load(Ordering::Acquire) != seen) {
+            if idle_since.elapsed() > STAY_AWAKE {
+                thread::park();
+            }
+        }
+        seen = JOBS_POSTED.load(Ordering::Acquire);
+        let job = lock(&LATEST_JOB).clone();
+        if let Some(job) = job {
+            job.work(thread);
+        }
+    }
+}
+
+/// Spins for some microseconds, then offers the core to others in case the machine is oversubscribed.
+fn spin_until(ready: impl Fn() -> bool) -> bool {
+    for _ in 0..512 {
+        if ready() {
+            return true;
+        }
+        std::hint::spin_loop();
+    }
+    thread::yield_now();
+    false
+}

@@ -1,0 +1,60 @@
+//! What an experiment provides.
+
+use std::path::Path;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{Failure, Invalid, Report, Row, Table, TrialContext};
+
+/// A study as a grid of independent trials.
+pub trait Experiment {
+    /// The short name: `tnn` for the binary `temper-tnn`.
+    const NAME: &'static str;
+    /// One line for `--help`.
+    const ABOUT: &'static str;
+    /// The published configs, each a name and its TOML text.
+    const CONFIGS: &'static [(&'static str, &'static str)];
+
+    /// The settings, as a flat table. `Default` is the study that runs with no arguments, and must
+    /// give every key a value. `seed`, `data` and `checkpoint_seconds` are taken.
+    type Config: Default + Serialize + DeserializeOwned;
+    /// One point of the grid.
+    type Trial;
+    /// What all trials share.
+    type Data;
+
+    /// Checks the settings and lists the trials, always in the same order.
+    fn trials(config: &Self::Config) -> Result<Vec<Self::Trial>, Invalid>;
+
+    /// The columns that tell a trial from all others.
+    fn coordinates(trial: &Self::Trial) -> Row;
+
+    /// Loads the data: from `path` if there is one, else as the config says. An [`Invalid`] error
+    /// is reported with the place where its key was set.
+    fn load(config: &Self::Config, path: Option<&Path>) -> Result<Loaded<Self::Data>, Failure>;
+
+    /// Runs one trial, or the rest of it, and returns its rows of `results.csv`. They are put
+    /// behind the coordinates; a column of the same name replaces the coordinate's value.
+    fn run(
+        config: &Self::Config,
+        data: &Self::Data,
+        trial: &Self::Trial,
+        context: &mut TrialContext<'_>,
+    ) -> Result<Vec<Row>, Failure>;
+
+    /// Describes the tables and figures of the finished trials, which may be few or none. A long
+    /// history is thinned to a few hundred rows per trial.
+    fn report(config: &Self::Config, results: &Table, history: &Table) -> Report;
+}
+
+/// An experiment's data, and what a run records of it.
+#[derive(Debug)]
+pub struct Loaded<D> {
+    /// The data.
+    pub data: D,
+    /// Where it came from and what it holds, in a phrase for the user.
+    pub source: String,
+    /// A digest of its contents.
+    pub digest: String,
+}

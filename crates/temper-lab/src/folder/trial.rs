@@ -1,0 +1,149 @@
+//! One trial's files under `trials/`.
+
+use std::fs::{self, File};
+use std::io::{Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{FORMAT, atomic};
+use crate::Row;
+use crate::error::{AtPath, Result};
+
+/// `result.json`.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Outcome {
+    Finished { rows: Vec<Row>, device: String },
+    Failed { cause: String },
+}
+
+/// The first line of `checkpoint`, as JSON. The experiment's bytes follow it.
+#[derive(Serialize, Deserialize)]
+struct CheckpointHeader {
+    format_version: u32,
+    history_bytes: u64,
+    seconds: f64,
+    sha256: String,
+}
+
+/// Where a trial stood at its last checkpoint.
+#[derive(Default)]
+pub(crate) struct Resumption {
+    pub state: Option<Vec<u8>>,
+    pub seconds: f64,
+}
+
+pub(crate) struct TrialFolder(PathBuf);
+
+impl TrialFolder {
+    pub fn new(run: &Path, index: usize, coordinates: &Row) -> Self {
+        let safe = |text: &str| {
+            text.chars()
+                .filter(|letter| letter.is_ascii_alphanumeric() || "._-".contains(*letter))
+                .take(24)
+                .collect::<String>()
+        };
+        let cells: Vec<_> =
+            coordinates.cells().map(|(column, value)| format!("{}={}", safe(column), safe(value))).collect();
+        Self(run.join("trials").join(format!("{index:04}_{}", cells.join(","))))
+    }
+
+    pub fn lock(&self) -> Result<File> {
+        atomic::lock(&self.0)
+    }
+
+    pub fn outcome(&self) -> Result<Option<Outcome>> {
+        let path = self.0.join("result.json");
+        let damaged = |cause| format!("damaged ({cause}); delete it to run this trial again");
+        atomic::read(&path)?
+            .map(|bytes| serde_json::from_slice(&bytes).map_err(damaged).at(&path))
+            .transpose()
+    }
+
+    pub fn is_finished(&self) -> Result<bool> {
+        Ok(matches!(self.outcome()?, Some(Outcome::Finished { .. })))
+    }
+
+    /// A failed trial keeps its checkpoint, in case the cause was the machine's.
+    pub fn conclude(&self, outcome: &Outcome) -> Result<()> {
+        atomic::write_with(&self.0.join("result.json"), |file| Ok(serde_json::to_writer(file, outcome)?))?;
+        if matches!(outcome, Outcome::Finished { .. }) {
+            for leftover in ["checkpoint", "checkpoint.partial"] {
+                fs::remove_file(self.0.join(leftover)).ok();
+            }
+        }
+        Ok(())
+    }
+
+    pub fn history_path(&self) -> PathBuf {
+        self.0.join("history.csv")
+    }
+
+    /// The last checkpoint if there is one, and the history cut back to that moment.
+    pub fn resume(&self) -> Result<(Resumption, History)> {
+        let path = self.0.join("checkpoint");
+        let Some(mut bytes) = atomic::read(&path)? else {
+            return Ok((Resumption::default(), History::open(self.history_path(), 0)?));
+        };
+        let state = bytes.split_off(bytes.iter().position(|byte| *byte == b'\n').map_or(0, |end| end + 1));
+        let header = serde_json::from_slice::<CheckpointHeader>(&bytes).ok();
+        let intact = header.filter(|header| {
+            header.format_version == FORMAT && header.sha256 == temper_data::sha256([&state[..]])
+        });
+        let header =
+            intact.ok_or("damaged, or of another format; delete it to start this trial again").at(&path)?;
+        Ok((
+            Resumption { state: Some(state), seconds: header.seconds },
+            History::open(self.history_path(), header.history_bytes)?,
+        ))
+    }
+
+    pub fn save_checkpoint(&self, state: &[u8], history: &mut History, seconds: f64) -> Result<()> {
+        let header = CheckpointHeader {
+            format_version: FORMAT,
+            history_bytes: history.sync()?,
+            seconds,
+            sha256: temper_data::sha256([state]),
+        };
+        atomic::write_with(&self.0.join("checkpoint"), |file| {
+            writeln!(file, "{}", serde_json::to_string(&header)?)?;
+            Ok(file.write_all(state)?)
+        })
+    }
+}
+
+/// A trial's `history.csv`, which grows row by row so that memory does not.
+pub(crate) struct History {
+    path: PathBuf,
+    writer: csv::Writer<File>,
+    has_header: bool,
+}
+
+impl History {
+    fn open(path: PathBuf, kept_bytes: u64) -> Result<Self> {
+        let mut file = File::options().create(true).truncate(false).write(true).open(&path).at(&path)?;
+        if file.metadata().at(&path)?.len() < kept_bytes {
+            return Err(
+                "shorter than at the trial's checkpoint; delete the checkpoint to start this trial again",
+            )
+            .at(&path);
+        }
+        file.set_len(kept_bytes).and_then(|()| file.seek(SeekFrom::End(0))).at(&path)?;
+        Ok(Self { path, writer: csv::Writer::from_writer(file), has_header: kept_bytes > 0 })
+    }
+
+    pub fn append(&mut self, row: &Row) -> Result<()> {
+        if !std::mem::replace(&mut self.has_header, true) {
+            self.writer.write_record(row.cells().map(|(column, _)| column)).at(&self.path)?;
+        }
+        self.writer.write_record(row.cells().map(|(_, value)| value)).at(&self.path)?;
+        self.writer.flush().at(&self.path)
+    }
+
+    /// Makes the rows so far durable, and returns their length in bytes.
+    pub fn sync(&mut self) -> Result<u64> {
+        let mut file = self.writer.get_ref();
+        file.sync_all().and_then(|()| file.stream_position()).at(&self.path)
+    }
+}

@@ -1,0 +1,63 @@
+//! The report as one page that needs no network and no script.
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::{Figure, Provenance, Report, SummaryTable};
+
+/// `drawings` are figures with their SVG, whose text plotters has escaped.
+pub(super) fn page(report: &Report, drawings: &[(&Figure, String)], run: &Provenance<'_>) -> String {
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (report.title) }
+                style { (PreEscaped(include_str!("style.css"))) }
+            }
+            body {
+                h1 { (report.title) }
+                @for paragraph in &report.introduction { p { (paragraph) } }
+                p { "Data: " (run.data) "." }
+                @if run.finished < run.total {
+                    div.warning {
+                        p { "Only " (run.finished) " of " (run.total) " trials are finished. This page covers those." }
+                        @if !run.failures.is_empty() {
+                            details { summary { (run.failures.len()) " failed" } ul { @for failure in &run.failures { li { (failure) } } } }
+                        }
+                    }
+                }
+                @if !drawings.is_empty() {
+                    h2 { "Figures" }
+                    p.aside { "Lines are means over repeats. Where there are several, bands reach one standard deviation." }
+                    div.figures {
+                        @for (figure, svg) in drawings {
+                            figure { (PreEscaped(svg)) figcaption { (figure.caption) } }
+                        }
+                    }
+                }
+                @for summary in &report.tables { (table(summary)) }
+                h2 { "How to repeat it" }
+                p {
+                    (run.program) " ran " (run.finished) " trials in " (format!("{:.0}", run.seconds)) " seconds of trial time"
+                    @if !run.devices.is_empty() { ", with " (run.devices.join(" and ")) }
+                    ". Passed to it as a file, these settings repeat the run."
+                }
+                pre { (run.settings) }
+            }
+        }
+    };
+    page.into_string()
+}
+
+fn table(table: &SummaryTable) -> Markup {
+    html! {
+        h2 { (table.title) }
+        div.scroll {
+            table {
+                thead { tr { @for heading in &table.header { th { (heading) } } } }
+                tbody { @for row in &table.rows { tr { @for cell in row { td { (cell) } } } } }
+            }
+        }
+    }
+}

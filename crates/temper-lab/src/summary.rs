@@ -1,0 +1,109 @@
+//! Gathering the finished trials into the run folder's tables, figures and report.
+
+use std::path::{Path, PathBuf};
+
+use crate::error::{AtPath, Result};
+use crate::folder::{Outcome, atomic};
+use crate::report::{self, Provenance};
+use crate::study::Study;
+use crate::{Experiment, Failure, Row, Table, console};
+
+/// About the most rows of one trial's history that a report is given.
+const MAX_REPORTED_EPOCHS: usize = 300;
+
+/// Writes the files that cover all trials finished so far, by any process, and prints the tables.
+pub(crate) fn write<E: Experiment>(study: &Study<E>) -> Result<()> {
+    let folder = &study.folder;
+    let _lock = atomic::lock(folder)?;
+    let (mut results, mut histories) = (Table::default(), Vec::new());
+    let (mut devices, mut failures) = (Vec::new(), Vec::new());
+    for (index, trial) in study.trials.iter().enumerate() {
+        let files = study.trial_folder(index);
+        match files.outcome()? {
+            Some(Outcome::Finished { rows, device }) => {
+                results.0.extend(rows);
+                histories.push(files.history_path());
+                devices.push(device);
+            }
+            Some(Outcome::Failed { cause }) => failures.push(format!("{}: {cause}", E::coordinates(trial))),
+            None => {}
+        }
+    }
+    devices.sort();
+    devices.dedup();
+
+    let coordinates = study.trials.first().map(E::coordinates).unwrap_or_default();
+    let history = thinned(&histories)?;
+    write_csv(&folder.join("results.csv"), &coordinates, &results, results.0.iter().cloned().map(Ok))?;
+    write_csv(
+        &folder.join("history.csv"),
+        &coordinates,
+        &history,
+        histories.iter().flat_map(|path| rows_of(path)),
+    )?;
+
+    let provenance = Provenance {
+        program: format!("temper-{} {}", E::NAME, env!("CARGO_PKG_VERSION")),
+        data: &study.data.source,
+        devices,
+        settings: study.settings.to_toml(),
+        finished: histories.len(),
+        total: study.trials.len(),
+        seconds: results.0.iter().filter_map(|row| row.number("seconds")).sum(),
+        failures,
+    };
+    let report = E::report(&study.settings.config, &results, &history);
+    let page = report::write(folder, &report, &provenance)?;
+    report.tables.iter().for_each(|table| console::print(format_args!("\n{table}")));
+    if provenance.finished < provenance.total {
+        console::print(format_args!(
+            "Only {} of {} trials are finished.",
+            provenance.finished, provenance.total
+        ));
+    }
+    console::print(format_args!("Report: {}", page.display()));
+    Ok(())
+}
+
+/// Streams a history file.
+fn rows_of(path: &Path) -> Box<dyn Iterator<Item = Result<Row>> + '_> {
+    let opened = csv::Reader::from_path(path).and_then(|mut reader| Ok((reader.headers()?.clone(), reader)));
+    match opened.at(path) {
+        Ok((columns, reader)) => Box::new(
+            reader.into_records().map(move |record| Ok(columns.iter().zip(&record.at(path)?).collect())),
+        ),
+        Err(error) => Box::new([Err(error)].into_iter()),
+    }
+}
+
+/// Evenly spaced rows of each history, with its first and its last.
+fn thinned(histories: &[PathBuf]) -> Result<Table> {
+    let mut kept = Vec::new();
+    for path in histories {
+        let last = csv::Reader::from_path(path).at(path)?.byte_records().count().saturating_sub(1);
+        let stride = last.div_ceil(MAX_REPORTED_EPOCHS).max(1);
+        for (_, row) in rows_of(path).enumerate().filter(|(index, _)| index % stride == 0 || *index == last) {
+            kept.push(row?);
+        }
+    }
+    Ok(Table(kept))
+}
+
+/// Writes `rows` under the columns of `coordinates` and of the rows in `sample`.
+fn write_csv(
+    path: &Path,
+    coordinates: &Row,
+    sample: &Table,
+    rows: impl Iterator<Item = Result<Row>>,
+) -> Result<()> {
+    let header = sample.0.iter().fold(coordinates.clone(), Row::join);
+    atomic::write_with(path, |file| {
+        let mut writer = csv::Writer::from_writer(file);
+        writer.write_record(header.cells().map(|(column, _)| column))?;
+        for row in rows {
+            let row = row?;
+            writer.write_record(header.cells().map(|(column, _)| row.text(column).unwrap_or_default()))?;
+        }
+        Ok::<_, Failure>(writer.flush()?)
+    })
+}

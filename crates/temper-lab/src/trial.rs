@@ -1,0 +1,124 @@
+//! Running one trial, and what it can ask of the lab meanwhile.
+
+use std::time::{Duration, Instant};
+
+use burn::tensor::Device;
+
+use crate::error::{Result, catching};
+use crate::folder::{History, Outcome, TrialFolder};
+use crate::study::Study;
+use crate::{Experiment, Failure, Row};
+
+/// A running trial's device, seeds, history and checkpoints.
+pub struct TrialContext<'a> {
+    device: &'a Device,
+    run_seed: u64,
+    coordinates: Row,
+    folder: &'a TrialFolder,
+    history: History,
+    resumed: Option<Vec<u8>>,
+    earlier_seconds: f64,
+    started: Instant,
+    last_checkpoint: Instant,
+    checkpoint_interval: Duration,
+    progress: &'a mut dyn FnMut(f64),
+}
+
+impl TrialContext<'_> {
+    /// The device, without autodiff. Burn's generator is seeded for this trial.
+    pub fn device(&self) -> &Device {
+        self.device
+    }
+
+    /// A seed that depends only on `--seed`, on `purpose` and on the named coordinates. Trials that
+    /// differ in other coordinates get the same seed, and so can be given the same data.
+    pub fn seed(&self, purpose: &str, coordinates: &[&str]) -> u64 {
+        derive_seed(self.run_seed, purpose, &self.coordinates.select(coordinates))
+    }
+
+    /// The bytes of the last checkpoint, if the trial was interrupted after one. The history then
+    /// holds exactly the rows recorded before it.
+    pub fn take_checkpoint(&mut self) -> Option<Vec<u8>> {
+        self.resumed.take()
+    }
+
+    /// Adds a row to the history, behind the coordinates. All of a trial's rows need the same columns.
+    pub fn record(&mut self, row: &Row) -> std::result::Result<(), Failure> {
+        Ok(self.history.append(&self.complete(row)?)?)
+    }
+
+    /// Reports that `share` (0 to 1) of the trial is done, at a point that it could resume from.
+    /// If a checkpoint is due, `state` is asked for its bytes.
+    pub fn reached<E: Into<Failure>>(
+        &mut self,
+        share: f64,
+        state: impl FnOnce() -> std::result::Result<Vec<u8>, E>,
+    ) -> std::result::Result<(), Failure> {
+        (self.progress)(share);
+        if self.last_checkpoint.elapsed() >= self.checkpoint_interval {
+            let seconds = self.seconds();
+            self.folder.save_checkpoint(&state().map_err(Into::into)?, &mut self.history, seconds)?;
+            self.last_checkpoint = Instant::now();
+        }
+        Ok(())
+    }
+
+    fn seconds(&self) -> f64 {
+        self.earlier_seconds + self.started.elapsed().as_secs_f64()
+    }
+
+    fn complete(&self, row: &Row) -> std::result::Result<Row, Failure> {
+        match row.cells().find(|(_, value)| ["NaN", "inf", "-inf"].contains(value)) {
+            Some((column, value)) => Err(format!("training diverged: `{column}` is {value}").into()),
+            None => Ok(self.coordinates.clone().join(row)),
+        }
+    }
+}
+
+fn derive_seed(run_seed: u64, purpose: &str, coordinates: &Row) -> u64 {
+    let cells: String = coordinates.cells().map(|(column, value)| format!("{column}={value}\n")).collect();
+    let digest = temper_data::sha256([format!("{run_seed}\n{purpose}\n{cells}").as_bytes()]);
+    u64::from_str_radix(&digest[..16], 16).expect("a digest is hexadecimal")
+}
+
+/// Runs trial `index` unless it is finished, and stores its outcome. Returns the cause if it failed.
+pub(crate) fn run<E: Experiment>(
+    study: &Study<E>,
+    index: usize,
+    progress: &mut dyn FnMut(f64),
+) -> Result<Option<String>> {
+    let (trial, folder, common) = (&study.trials[index], study.trial_folder(index), &study.settings.common);
+    // Another process may have been given the same trial.
+    let _lock = folder.lock()?;
+    if folder.is_finished()? {
+        return Ok(None);
+    }
+    let rows = catching(|| {
+        let (coordinates, (resumption, history)) = (E::coordinates(trial), folder.resume()?);
+        study.device.seed(derive_seed(common.seed, "device", &coordinates));
+        let mut context = TrialContext {
+            device: &study.device,
+            run_seed: common.seed,
+            coordinates,
+            folder: &folder,
+            history,
+            resumed: resumption.state,
+            earlier_seconds: resumption.seconds,
+            started: Instant::now(),
+            last_checkpoint: Instant::now(),
+            checkpoint_interval: Duration::from_secs(common.checkpoint_seconds),
+            progress,
+        };
+        let rows = E::run(&study.settings.config, &study.data.data, trial, &mut context)?;
+        context.history.sync()?;
+        let seconds = Row::new().with("seconds", format_args!("{:.3}", context.seconds()));
+        // An experiment that shares work between its rows gives each its own `seconds`.
+        rows.iter().map(|row| Ok(context.complete(row)?.join(&seconds).join(row))).collect()
+    });
+    let (outcome, failure) = match rows {
+        Ok(rows) => (Outcome::Finished { rows, device: study.device_label() }, None),
+        Err(cause) => (Outcome::Failed { cause: cause.to_string() }, Some(cause.to_string())),
+    };
+    folder.conclude(&outcome)?;
+    Ok(failure)
+}

@@ -1,0 +1,83 @@
+//! The settings of a training run.
+
+use burn::module::Module;
+
+use crate::error::require;
+use crate::{Optimizer, Result, Trainer};
+
+/// How the learning rate changes from epoch to epoch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Schedule {
+    /// It stays as it is.
+    #[default]
+    Constant,
+    /// After `e` of `E` epochs it is `(1 + cos(πe / E)) / 2` times the starting rate.
+    Cosine,
+}
+
+/// The settings of a [`Trainer`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct TrainConfig {
+    /// The update rule.
+    pub optimizer: Optimizer,
+    /// The starting learning rate.
+    pub learning_rate: f64,
+    /// How the rate changes.
+    pub schedule: Schedule,
+    /// Passes over the samples; 10 by default.
+    pub epochs: usize,
+    /// Samples per step; 32 by default. An epoch's last batch may be smaller.
+    pub batch_size: usize,
+    /// Seeds the order of the samples and Burn's generator, both anew in each epoch.
+    pub seed: u64,
+}
+
+impl TrainConfig {
+    /// Training at a constant `learning_rate`.
+    pub fn new(optimizer: Optimizer, learning_rate: f64) -> Self {
+        Self { optimizer, learning_rate, schedule: Schedule::Constant, epochs: 10, batch_size: 32, seed: 0 }
+    }
+
+    /// Sets [`schedule`](Self::schedule).
+    pub fn with_schedule(self, schedule: Schedule) -> Self {
+        Self { schedule, ..self }
+    }
+
+    /// Sets [`epochs`](Self::epochs).
+    pub fn with_epochs(self, epochs: usize) -> Self {
+        Self { epochs, ..self }
+    }
+
+    /// Sets [`batch_size`](Self::batch_size).
+    pub fn with_batch_size(self, batch_size: usize) -> Self {
+        Self { batch_size, ..self }
+    }
+
+    /// Sets [`seed`](Self::seed).
+    pub fn with_seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// A trainer for `model`, which it puts in training mode. Frozen parts stay frozen.
+    ///
+    /// # Errors
+    /// If a setting is out of range.
+    pub fn init<M: Module>(&self, model: M) -> Result<Trainer<M>> {
+        let rate = self.learning_rate;
+        require(rate.is_finite() && rate > 0.0, "the learning rate", rate, "finite and above 0")?;
+        require(self.batch_size > 0, "the batch size", self.batch_size, "at least 1")?;
+        self.optimizer.check()?;
+        Ok(Trainer::new(*self, model))
+    }
+
+    /// The learning rate once `finished` epochs are done.
+    pub(crate) fn rate_after(&self, finished: usize) -> f64 {
+        let progress = finished as f64 / self.epochs.max(1) as f64;
+        match self.schedule {
+            Schedule::Constant => self.learning_rate,
+            Schedule::Cosine => self.learning_rate * (1.0 + (std::f64::consts::PI * progress).cos()) / 2.0,
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! What can go wrong.
+
+/// The result of this crate's fallible operations.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Why training could not start or go on.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A setting is outside its range.
+    #[error("{name} is {found}, but must be {need}")]
+    Parameter {
+        /// The setting.
+        name: &'static str,
+        /// Its value.
+        found: String,
+        /// Its range.
+        need: &'static str,
+    },
+    /// The loss became NaN or infinite.
+    #[error("training diverged: the loss is {loss} in epoch {epoch}; try a lower learning rate")]
+    Diverged {
+        /// The epoch, from 1.
+        epoch: usize,
+        /// Its mean loss.
+        loss: f64,
+    },
+    /// The loss does not depend on any trainable weight.
+    #[error("the loss has no gradient: it must be computed from the model that the trainer passes")]
+    NoGradient,
+    /// A checkpoint is damaged, of a newer format, or of another model.
+    #[error("the checkpoint cannot be used: {0}")]
+    Checkpoint(String),
+}
+
+pub(crate) fn require(
+    holds: bool,
+    name: &'static str,
+    found: impl ToString,
+    need: &'static str,
+) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::Parameter { name, found: found.to_string(), need }) }
+}

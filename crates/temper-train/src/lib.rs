@@ -1,0 +1,36 @@
+//! The one training loop of Temper's libraries and experiments.
+//!
+//! A [`Trainer`] owns a module and its optimiser. The caller says what the loss of a [`Batch`] is,
+//! and is shown every finished epoch, where it can record, stop or take a checkpoint.
+//!
+//! ```
+//! use burn::nn::LinearConfig;
+//! use burn::tensor::{Device, Tensor};
+//! use temper_train::{Error, Flow, Optimizer, TrainConfig};
+//!
+//! let device = Device::default().autodiff();
+//! let x = Tensor::<2>::from_data([[0.0], [1.0], [2.0], [3.0]], &device);
+//! let y = x.clone() * 2.0 + 1.0;
+//! let config = TrainConfig::new(Optimizer::sgd(), 0.05).with_epochs(200).with_batch_size(2);
+//! let mut trainer = config.init(LinearConfig::new(1, 1).init(&device))?;
+//! trainer.fit(
+//!     4,
+//!     |model, batch| Ok((model.forward(batch.of(&x)) - batch.of(&y)).square().mean()),
+//!     |_, epoch| Ok::<_, Error>(if epoch.loss < 1e-6 { Flow::Stop } else { Flow::Continue }),
+//! )?;
+//! assert!((trainer.model().weight.val().into_scalar::<f32>() - 2.0).abs() < 0.01);
+//! # Ok::<(), Error>(())
+//! ```
+
+mod batch;
+mod checkpoint;
+mod config;
+mod error;
+mod optimizer;
+mod trainer;
+
+pub use batch::{Batch, shuffled};
+pub use config::{Schedule, TrainConfig};
+pub use error::{Error, Result};
+pub use optimizer::Optimizer;
+pub use trainer::{Epoch, Flow, Trainer};

@@ -1,0 +1,146 @@
+//! The loop.
+
+use std::collections::HashMap;
+use std::time::Instant;
+
+use burn::backend::DispatchTensor;
+use burn::module::{Module, ModuleMapper, Param, ParamId};
+use burn::tensor::{DType, Tensor};
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use crate::error::require;
+use crate::optimizer::OptimizerState;
+use crate::{Batch, Error, Result, TrainConfig, shuffled};
+
+/// What an observer is told of a finished epoch.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Epoch {
+    /// Its number, from 1.
+    pub number: usize,
+    /// The mean loss of its samples, each taken at its own step.
+    pub loss: f64,
+    /// Its learning rate.
+    pub learning_rate: f64,
+}
+
+/// An observer's answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flow {
+    /// Train on.
+    Continue,
+    /// Stop here.
+    Stop,
+}
+
+/// A module in training, with its optimiser and its progress. [`TrainConfig::init`] makes one.
+#[derive(Debug)]
+pub struct Trainer<M> {
+    pub(crate) config: TrainConfig,
+    pub(crate) model: M,
+    pub(crate) optimizer: OptimizerState,
+    pub(crate) epochs_done: usize,
+    pub(crate) train_seconds: f64,
+}
+
+impl<M: Module> Trainer<M> {
+    pub(crate) fn new(config: TrainConfig, model: M) -> Self {
+        Self {
+            config,
+            model: for_training(model),
+            optimizer: OptimizerState::default(),
+            epochs_done: 0,
+            train_seconds: 0.0,
+        }
+    }
+
+    /// Trains on `samples` samples for the epochs that remain.
+    ///
+    /// `loss` gives a batch's mean loss, of shape `[1]`. `observe` sees each finished epoch. The loop
+    /// reads one number back from the device per epoch, and none per step.
+    ///
+    /// # Errors
+    /// Those of the closures, and [`Error::Diverged`] if an epoch's loss is not finite.
+    pub fn fit<E: From<Error>>(
+        &mut self,
+        samples: usize,
+        mut loss: impl FnMut(&M, Batch<'_>) -> std::result::Result<Tensor<1>, E>,
+        mut observe: impl FnMut(&Self, Epoch) -> std::result::Result<Flow, E>,
+    ) -> std::result::Result<(), E> {
+        require(
+            (1..=i32::MAX as usize).contains(&samples),
+            "the number of samples",
+            samples,
+            "from 1 to 2³¹ − 1",
+        )?;
+        while self.epochs_done < self.config.epochs {
+            let started = Instant::now();
+            let (number, learning_rate) = (self.epochs_done + 1, self.config.rate_after(self.epochs_done));
+            // All randomness follows from the epoch's number, so a checkpoint needs no generator.
+            let mut seeds = ChaCha8Rng::seed_from_u64(self.config.seed);
+            seeds.set_stream(number as u64);
+            let (order, device_seed) = (shuffled(samples, seeds.next_u64()), seeds.next_u64());
+            self.model.devices().iter().for_each(|device| device.seed(device_seed));
+
+            let mut mean: Option<Tensor<1>> = None;
+            for batch in order.chunks(self.config.batch_size) {
+                let loss = loss(&self.model, Batch { samples: batch })?;
+                let share = self.step(loss)?.cast(DType::F32) * (batch.len() as f64 / samples as f64);
+                mean = Some(mean.map_or(share.clone(), |mean| mean + share));
+            }
+            let loss = mean.map_or(0.0, Tensor::into_scalar::<f64>);
+            if !loss.is_finite() {
+                return Err(Error::Diverged { epoch: number, loss }.into());
+            }
+            self.epochs_done = number;
+            self.train_seconds += started.elapsed().as_secs_f64();
+            if observe(self, Epoch { number, loss, learning_rate })? == Flow::Stop {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes one step down `loss`, which is `[1]` and computed from [`model`](Self::model), at the
+    /// current epoch's rate. Returns the loss without its graph.
+    ///
+    /// # Errors
+    /// If `loss` does not depend on a trainable weight.
+    pub fn step(&mut self, loss: Tensor<1>) -> Result<Tensor<1>> {
+        if !loss.is_autodiff() || !loss.is_tracked() {
+            return Err(Error::NoGradient);
+        }
+        let rate = self.config.rate_after(self.epochs_done);
+        self.model = self.optimizer.step(self.config.optimizer, rate, self.model.clone(), loss.backward())?;
+        Ok(loss.without_autodiff())
+    }
+
+    /// The model, in training mode.
+    pub fn model(&self) -> &M {
+        &self.model
+    }
+
+    /// The number of finished epochs.
+    pub fn epochs_done(&self) -> usize {
+        self.epochs_done
+    }
+
+    /// The time spent in finished epochs, without the observer's.
+    pub fn train_seconds(&self) -> f64 {
+        self.train_seconds
+    }
+}
+
+/// `model` in training mode. Burn's `train` would make each use of a tied weight a leaf of its own,
+/// with its own gradient, so they are joined again.
+pub(crate) fn for_training<M: Module>(model: M) -> M {
+    struct Join(HashMap<ParamId, DispatchTensor>);
+    impl ModuleMapper for Join {
+        fn map_float<const D: usize>(&mut self, param: Param<Tensor<D>>) -> Param<Tensor<D>> {
+            let first = self.0.entry(param.id).or_insert_with(|| param.val().into_dispatch()).clone();
+            param.map(|_| Tensor::from_dispatch(first))
+        }
+    }
+    model.train().map(&mut Join(HashMap::new()))
+}

@@ -1,0 +1,227 @@
+//! The optimisers against PyTorch (`scripts/make_torch_fixtures.py`), and the loop's promises.
+
+use burn::module::{Module, Param};
+use burn::nn::{BatchNorm, BatchNormConfig, Dropout, DropoutConfig, Linear};
+use burn::tensor::{Device, Tensor};
+use proptest::prelude::*;
+use temper_kernels::portably;
+use temper_testing::{assert_close, assert_near, devices, fixture, numbers, random, seeded};
+use temper_train::*;
+
+const FIXTURES: &[u8] = include_bytes!("fixtures/optimizers.safetensors");
+
+fn cpu() -> Device {
+    devices!(cpu).remove(0)
+}
+
+fn linear(weight: Tensor<2>) -> Linear {
+    Linear { weight: Param::from_tensor(weight), bias: None }
+}
+
+fn go_on<M>(_: &Trainer<M>, _: Epoch) -> Result<Flow> {
+    Ok(Flow::Continue)
+}
+
+#[test]
+fn optimisers_and_schedules_match_pytorch() -> Result<()> {
+    let constant = |optimizer| TrainConfig::new(optimizer, 0.1).with_epochs(6);
+    let configs = [
+        ("sgd", constant(Optimizer::sgd())),
+        ("momentum", constant(Optimizer::Sgd { momentum: 0.9, nesterov: false, weight_decay: 0.01 })),
+        ("nesterov", constant(Optimizer::Sgd { momentum: 0.9, nesterov: true, weight_decay: 0.0 })),
+        ("adam", constant(Optimizer::adam())),
+        ("adam-decay", constant(Optimizer::Adam { betas: [0.8, 0.9], epsilon: 1e-3, weight_decay: 0.1 })),
+        ("cosine", constant(Optimizer::sgd()).with_schedule(Schedule::Cosine)),
+    ];
+    for device in devices!(all) {
+        let load = |key| Tensor::<2>::from_data(fixture(FIXTURES, key), &device);
+        for (key, config) in configs {
+            let run = || {
+                let mut trainer = config.init(linear(load("start")))?;
+                trainer.fit(
+                    8,
+                    |model, batch| {
+                        Ok((model.forward(batch.of(&load("x"))) - batch.of(&load("y"))).square().mean())
+                    },
+                    go_on,
+                )?;
+                Ok::<_, Error>(trainer.model().weight.val())
+            };
+            for found in [run()?, portably(run)?] {
+                assert_close(&found, &load(key), 1e-5, format_args!("{key} on {device:?}"));
+            }
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_large_update_matches_the_portable_form_and_spares_snapshots() -> Result<()> {
+    for device in devices!(cpu) {
+        let (start, slope) = (random([301, 401], 1, &device), random([301, 401], 2, &device));
+        let run = || {
+            let mut trainer = TrainConfig::new(Optimizer::adam(), 0.01).init(linear(start.clone()))?;
+            let snapshot = trainer.model().valid();
+            for _ in 0..2 {
+                trainer.step((trainer.model().weight.val() * slope.clone()).sum())?;
+            }
+            assert_eq!(numbers(&snapshot.weight.val()), numbers(&random([301, 401], 1, &device)));
+            Ok::<_, Error>(trainer.model().weight.val())
+        };
+        assert_close(&run()?, &portably(run)?, 1e-6, "weights");
+    }
+    Ok(())
+}
+
+proptest! {
+    #![proptest_config(seeded(32))]
+
+    #[test]
+    fn an_epoch_sees_every_sample_once_and_reports_their_mean_loss(samples in 1..70usize, batch_size in 1..40usize, seed: u64) {
+        let (data, mut seen, mut reported) = (random([samples, 1], 1, &cpu()), Vec::new(), Vec::new());
+        let config = TrainConfig::new(Optimizer::sgd(), 1e-30).with_epochs(2).with_batch_size(batch_size).with_seed(seed);
+        let loss = |model: &Linear, batch: Batch<'_>| {
+            seen.extend_from_slice(batch.samples);
+            Ok(model.forward(batch.of(&data)).square().mean())
+        };
+        let observe = |_: &Trainer<Linear>, epoch: Epoch| {
+            reported.push(epoch.loss);
+            Ok::<_, Error>(Flow::Continue)
+        };
+        config.init(linear(Tensor::ones([1, 1], &cpu()))).unwrap().fit(samples, loss, observe).unwrap();
+
+        assert_near(&reported, &numbers(&data.square().mean()).repeat(2), 1e-5, "mean loss");
+        prop_assert!(samples < 10 || seen[..samples] != seen[samples..]);
+        for epoch in seen.chunks_mut(samples) {
+            epoch.sort_unstable();
+            prop_assert!(epoch.iter().copied().eq(0..samples));
+        }
+    }
+}
+
+#[derive(Module, Debug)]
+struct Stateful {
+    frozen: Linear,
+    norm: BatchNorm,
+    dropout: Dropout,
+    tied: [Linear; 2],
+}
+
+impl Stateful {
+    fn new(dropout: f64, device: &Device) -> Self {
+        let shared = linear(random([3, 3], 2, device));
+        let (norm, dropout) = (BatchNormConfig::new(3).init(device), DropoutConfig::new(dropout).init());
+        Self {
+            frozen: linear(random([3, 3], 1, device)).freeze(),
+            norm,
+            dropout,
+            tied: [shared.clone(), shared],
+        }
+    }
+
+    fn loss(&self, batch: Batch<'_>) -> Result<Tensor<1>> {
+        let data = random([10, 3], 3, &self.frozen.weight.device());
+        let hidden = self.dropout.forward(self.norm.forward(self.frozen.forward(batch.of(&data))));
+        Ok((self.tied[1].forward(self.tied[0].forward(hidden).tanh()) - batch.of(&data)).square().mean())
+    }
+
+    fn state(&self) -> Vec<f64> {
+        [numbers(&self.tied[1].weight.val()), numbers(&self.valid().norm.running_var.value())].concat()
+    }
+}
+
+fn trainer(dropout: f64, device: &Device) -> Trainer<Stateful> {
+    let config = TrainConfig::new(Optimizer::adam(), 0.05)
+        .with_schedule(Schedule::Cosine)
+        .with_epochs(4)
+        .with_batch_size(5);
+    config.init(Stateful::new(dropout, device)).unwrap()
+}
+
+fn checkpoint_after_two_epochs(dropout: f64, device: &Device) -> Result<Vec<u8>> {
+    let mut first = trainer(dropout, device);
+    first.fit(10, Stateful::loss, |_, epoch| {
+        Ok(if epoch.number == 2 { Flow::Stop } else { Flow::Continue })
+    })?;
+    first.checkpoint()
+}
+
+/// Burn's generator is global, so the test with dropout needs a process of its own.
+#[test]
+fn a_restored_trainer_goes_on_bit_for_bit() -> Result<()> {
+    const NAME: &str = "a_restored_trainer_goes_on_bit_for_bit";
+    if !std::env::args().any(|argument| argument == "--exact") {
+        let alone = std::process::Command::new(std::env::current_exe().unwrap())
+            .args([NAME, "--exact"])
+            .output()
+            .unwrap();
+        assert!(alone.status.success(), "{}", String::from_utf8_lossy(&alone.stdout));
+        return Ok(());
+    }
+    for device in devices!(cpu) {
+        let mut whole = trainer(0.3, &device);
+        whole.fit(10, Stateful::loss, go_on)?;
+        let mut resumed = trainer(0.3, &device);
+        resumed.restore(&checkpoint_after_two_epochs(0.3, &device)?)?;
+        assert_eq!(resumed.epochs_done(), 2);
+        resumed.fit(10, Stateful::loss, go_on)?;
+        assert_eq!(resumed.model().state(), whole.model().state());
+    }
+    Ok(())
+}
+
+#[test]
+fn a_checkpoint_moves_between_backends_and_frozen_and_tied_weights_stay_so() -> Result<()> {
+    let mut whole = trainer(0.0, &cpu());
+    whole.fit(10, Stateful::loss, go_on)?;
+    for device in devices!(all) {
+        let mut resumed = trainer(0.0, &device);
+        resumed.restore(&checkpoint_after_two_epochs(0.0, &cpu())?)?;
+        resumed.fit(10, Stateful::loss, go_on)?;
+        let model = resumed.model();
+        assert_near(&model.state(), &whole.model().state(), 1e-4, format_args!("{device:?}"));
+        assert_eq!(numbers(&model.frozen.weight.val()), numbers(&random([3, 3], 1, &device)));
+        assert_eq!(numbers(&model.tied[0].weight.val()), numbers(&model.tied[1].weight.val()));
+        assert_ne!(numbers(&model.tied[0].weight.val()), numbers(&random([3, 3], 2, &device)));
+        assert_ne!(numbers(&model.valid().norm.running_var.value()), [1.0; 3]);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_bad_checkpoint_is_refused_and_changes_nothing() -> Result<()> {
+    let good = checkpoint_after_two_epochs(0.0, &cpu())?;
+    let edited = |from: &str, to: &str| {
+        let at = good.windows(from.len()).position(|window| window == from.as_bytes()).unwrap();
+        [&good[..at], to.as_bytes(), &good[at + from.len()..]].concat()
+    };
+    let cases = [
+        (good[..good.len() - 1].to_vec(), "cannot be used"),
+        (edited(r#""format":"1""#, r#""format":"2""#), "format 2"),
+        (edited("model/tied.0", "model/tied.7"), "no tensor `model/tied.0.weight`"),
+    ];
+    let mut fresh = trainer(0.0, &cpu());
+    let before = fresh.model().state();
+    for (bytes, words) in cases {
+        let message = fresh.restore(&bytes).unwrap_err().to_string();
+        assert!(message.contains(words), "{message:?} does not say {words:?}");
+        assert_eq!((fresh.epochs_done(), fresh.model().state()), (0, before.clone()));
+    }
+    Ok(())
+}
+
+#[test]
+fn divergence_and_bad_settings_are_errors() -> Result<()> {
+    let (model, config) = (|| linear(Tensor::ones([1, 1], &cpu())), TrainConfig::new(Optimizer::sgd(), 1e10));
+    let outcome = config.init(model())?.fit(1, |model, _| Ok(model.weight.val().square().sum()), go_on);
+    assert!(matches!(outcome, Err(Error::Diverged { epoch: 3, .. })), "{outcome:?}");
+    assert_eq!(config.init(model())?.step(Tensor::ones([1], &cpu())).unwrap_err(), Error::NoGradient);
+
+    let heavy = Optimizer::Sgd { momentum: 1.0, nesterov: false, weight_decay: 0.0 };
+    for bad in
+        [config.with_batch_size(0), TrainConfig::new(Optimizer::adam(), 0.0), TrainConfig::new(heavy, 0.1)]
+    {
+        assert!(matches!(bad.init(model()), Err(Error::Parameter { .. })));
+    }
+    Ok(())
+}

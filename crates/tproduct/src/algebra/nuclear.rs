@@ -1,0 +1,53 @@
+//! The tubal nuclear norm as a penalty, and its proximal map.
+
+use burn::tensor::Tensor;
+
+use super::SliceSvd;
+use crate::error::check_non_negative;
+use crate::{Result, Transform, Truncation};
+
+/// The tubal nuclear norm of [`Spectrum::nuclear_norm`](crate::Spectrum::nuclear_norm), as a term
+/// of a loss on any backend.
+///
+/// Its gradient is `U Vᴴ` in each slice, over the singular values that are not zero. Nothing is
+/// differentiated through the SVD, which runs on the host, so repeated and zero values do no harm.
+///
+/// # Shapes
+/// `a`: `[m, n, c]`. Output: `[1]`.
+///
+/// # Errors
+/// If `a` is empty or not finite, or its tubes have another length than the transform's.
+pub fn nuclear_norm(a: Tensor<3>, transform: &Transform) -> Result<Tensor<1>> {
+    nuclear_norm_of_slices(transform.to_slices(a)?, transform)
+}
+
+pub(crate) fn nuclear_norm_of_slices(slices: Tensor<3>, transform: &Transform) -> Result<Tensor<1>> {
+    let layout = transform.layout();
+    let svd = SliceSvd::new(&slices.clone().without_autodiff(), transform, Truncation::Thin)?;
+    let floor = svd.spectrum.noise_floor();
+    let weights = svd.map_values(|place, value| {
+        // A complex slice counts twice: for itself and for its conjugate.
+        let copies = if place < layout.real { 1.0 } else { 2.0 };
+        if value > floor { copies / transform.energy_gain() } else { 0.0 }
+    });
+    // The norm is the inner product of the slices with their constant polar factors.
+    let polar = layout.multiply_by_adjoint(svd.u * weights, svd.v);
+    Ok((slices * polar).sum_dim(2).sum())
+}
+
+/// Lowers every singular value by `threshold`, but not below 0. It has no gradient.
+///
+/// The result minimises `threshold · nuclear_norm(x) + ‖x − a‖²_F / 2` under the built-in and fitted
+/// transforms: the basic step of tensor completion and robust PCA.
+///
+/// # Shapes
+/// `a` and the output: `[m, n, c]`.
+///
+/// # Errors
+/// As for [`nuclear_norm`], and if `threshold` is negative or not finite.
+pub fn singular_value_threshold(a: Tensor<3>, transform: &Transform, threshold: f64) -> Result<Tensor<3>> {
+    check_non_negative("the threshold", threshold)?;
+    let svd = SliceSvd::new(&transform.to_slices(a.detach())?, transform, Truncation::Thin)?;
+    let lowered = svd.map_values(|_, value| (value - threshold).max(0.0));
+    Ok(transform.tensor_of(transform.layout().multiply_by_adjoint(svd.u * lowered, svd.v)))
+}

@@ -1,0 +1,12 @@
+//! Burn modules built on the t-product.
+
+mod bound;
+mod init;
+mod linear;
+mod network;
+mod stack;
+
+pub use bound::NormBound;
+pub use linear::{Domain, TLinear, TLinearConfig};
+pub use network::{TNet, TNetConfig};
+pub(crate) use stack::Mixers;

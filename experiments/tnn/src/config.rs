@@ -1,0 +1,225 @@
+//! The settings, and the grid of trials that they span.
+
+use serde::{Deserialize, Serialize};
+use temper_lab::{CountOr, Fraction, Invalid, Word};
+
+const MAX_WIDTH: usize = 2048;
+const MAX_TRIALS: usize = 100_000;
+
+/// The settings. The defaults are the published gap study, cut down to the embedded sample.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    /// The images, unless `--data` names others.
+    pub dataset: Dataset,
+    /// The two labels to tell apart.
+    pub digits: [u8; 2],
+    /// The layers' widths D.
+    pub widths: Vec<usize>,
+    /// The tubal ranks of the layers' factorisation.
+    pub ranks: Vec<CountOr<Full>>,
+    /// The numbers N of training images.
+    pub train_sizes: Vec<CountOr<All>>,
+    /// The weights of the nuclear-norm penalty.
+    pub nuclear_weights: Vec<f64>,
+    /// Runs at each point of the grid.
+    pub repeats: usize,
+    /// The transform along the pixel rows.
+    pub transform: TransformName,
+    /// FGSM's step, on pixels from 0 to 1.
+    pub epsilon: Fraction,
+    /// The update rule.
+    pub optimizer: OptimizerName,
+    /// The starting learning rate.
+    pub learning_rate: f64,
+    /// How the rate changes.
+    pub schedule: ScheduleName,
+    /// Images per step.
+    pub batch_size: usize,
+    /// Passes over the training images.
+    pub epochs: usize,
+    /// The bound B on each weight's Frobenius norm.
+    pub norm_bound: f64,
+    /// The strength λ of that bound; 0 for none.
+    pub norm_penalty: f64,
+    /// Epochs between rows of the history. The first and last are always recorded.
+    pub record_every: usize,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            dataset: Dataset::Sample,
+            digits: [3, 7],
+            widths: vec![28],
+            ranks: [4, 28].map(CountOr::new).into(),
+            train_sizes: [100, 200, 300, 400, 500, 600, 700, 800].map(CountOr::new).into(),
+            nuclear_weights: vec![0.0],
+            repeats: 20,
+            transform: TransformName::Dct,
+            epsilon: Fraction(20.0 / 255.0),
+            optimizer: OptimizerName::Adam,
+            learning_rate: 1e-3,
+            schedule: ScheduleName::Constant,
+            batch_size: 50,
+            epochs: 20,
+            norm_bound: 1e5,
+            norm_penalty: 1e5,
+            record_every: 5,
+        }
+    }
+}
+
+/// A value of `dataset`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Dataset {
+    /// The embedded part of MNIST.
+    Sample,
+    /// All of MNIST, downloaded once.
+    Mnist,
+}
+
+/// A value of `transform`: one of [`tproduct::Transform`]'s.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TransformName {
+    /// The orthonormal DCT-II.
+    Dct,
+    /// The Fourier transform.
+    Fourier,
+    /// The Haar wavelet.
+    Haar,
+    /// No transform.
+    Identity,
+    /// Fitted to each trial's training images.
+    Fitted,
+}
+
+/// A value of `optimizer`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OptimizerName {
+    /// Adam with PyTorch's defaults.
+    Adam,
+    /// SGD without momentum.
+    Sgd,
+}
+
+/// A value of `schedule`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ScheduleName {
+    /// The rate stays as it is.
+    Constant,
+    /// The rate falls to zero along half a cosine.
+    Cosine,
+}
+
+/// The rank of a layer without factorisation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Full;
+
+impl Word for Full {
+    const WORD: &'static str = "full";
+}
+
+/// As many training images as there are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct All;
+
+impl Word for All {
+    const WORD: &'static str = "all";
+}
+
+/// One point of the grid.
+#[derive(Clone, Copy, Debug)]
+pub struct Trial {
+    /// One of `widths`.
+    pub width: usize,
+    /// One of `ranks`.
+    pub rank: CountOr<Full>,
+    /// One of `train_sizes`.
+    pub train_size: CountOr<All>,
+    /// One of `nuclear_weights`.
+    pub nuclear_weight: f64,
+    /// From 0 to `repeats` − 1.
+    pub repeat: usize,
+}
+
+impl Config {
+    pub(crate) fn trials(&self) -> Result<Vec<Trial>, Invalid> {
+        self.check()?;
+        let mut trials = Vec::new();
+        for &width in &self.widths {
+            for &rank in &self.ranks {
+                for &train_size in &self.train_sizes {
+                    for &nuclear_weight in &self.nuclear_weights {
+                        trials.extend((0..self.repeats).map(|repeat| Trial {
+                            width,
+                            rank,
+                            train_size,
+                            nuclear_weight,
+                            repeat,
+                        }));
+                    }
+                }
+            }
+        }
+        Ok(trials)
+    }
+
+    fn check(&self) -> Result<(), Invalid> {
+        let count = |key, value: usize| Invalid::unless(value > 0, key, "must be at least 1, not 0");
+        let amount = |key, value: f64| {
+            Invalid::unless(
+                value.is_finite() && value >= 0.0,
+                key,
+                format_args!("must be finite and at least 0, not {value}"),
+            )
+        };
+        Invalid::axis("digits", &self.digits)?;
+        Invalid::axis("widths", &self.widths)?;
+        Invalid::axis("ranks", &self.ranks)?;
+        Invalid::axis("train_sizes", &self.train_sizes)?;
+        Invalid::axis("nuclear_weights", &self.nuclear_weights)?;
+        self.widths.iter().try_for_each(|width| Invalid::within("widths", *width, 1..=MAX_WIDTH))?;
+        let narrowest = self.widths.iter().copied().fold(MAX_WIDTH, usize::min);
+        for rank in self.ranks.iter().filter_map(CountOr::count) {
+            let problem = format_args!("must be from 1 to the width, {narrowest}, or \"full\", not {rank}");
+            Invalid::unless((1..=narrowest).contains(&rank), "ranks", problem)?;
+        }
+        self.train_sizes.iter().filter_map(CountOr::count).try_for_each(|size| count("train_sizes", size))?;
+        self.nuclear_weights.iter().try_for_each(|weight| amount("nuclear_weights", *weight))?;
+        let (epsilon, rate) = (self.epsilon.0, self.learning_rate);
+        Invalid::unless(
+            (0.0..=1.0).contains(&epsilon),
+            "epsilon",
+            format_args!("must be from 0 to 1, as the pixels are, not {epsilon}"),
+        )?;
+        Invalid::unless(
+            rate.is_finite() && rate > 0.0,
+            "learning_rate",
+            format_args!("must be finite and above 0, not {rate}"),
+        )?;
+        amount("norm_bound", self.norm_bound)?;
+        amount("norm_penalty", self.norm_penalty)?;
+        count("repeats", self.repeats)?;
+        count("batch_size", self.batch_size)?;
+        count("record_every", self.record_every)?;
+
+        let axes = [
+            self.widths.len(),
+            self.ranks.len(),
+            self.train_sizes.len(),
+            self.nuclear_weights.len(),
+            self.repeats,
+        ];
+        let trials = axes.into_iter().fold(1, usize::saturating_mul);
+        Invalid::unless(
+            trials <= MAX_TRIALS,
+            "repeats",
+            format_args!("times the grid makes {trials} trials; the limit is {MAX_TRIALS}"),
+        )
+    }
+}

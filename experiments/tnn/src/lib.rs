@@ -1,0 +1,64 @@
+//! The studies of Wang et al., "Transformed Low-Rank Parameterization Can Help Robust
+//! Generalization for Tensor Neural Networks" (NeurIPS 2023): t-product networks trained on FGSM
+//! examples to tell two digits apart.
+
+mod config;
+mod data;
+mod recipe;
+mod report;
+mod trial;
+
+use std::path::Path;
+
+pub use config::{All, Config, Dataset, Full, OptimizerName, ScheduleName, TransformName, Trial};
+pub use data::Examples;
+pub use recipe::Recipe;
+use temper_data::Split;
+use temper_lab::{Experiment, Failure, Invalid, Loaded, Report, Row, Table, TrialContext};
+
+/// The experiment.
+#[derive(Debug)]
+pub struct Tnn;
+
+impl Experiment for Tnn {
+    const NAME: &'static str = "tnn";
+    const ABOUT: &'static str =
+        "Train t-product networks against FGSM, and study their generalisation and ranks";
+    const CONFIGS: &'static [(&'static str, &'static str)] = &[
+        ("gap", include_str!("../configs/gap.toml")),
+        ("implicit-bias", include_str!("../configs/implicit-bias.toml")),
+        ("nuclear-norm", include_str!("../configs/nuclear-norm.toml")),
+        ("ranks-short", include_str!("../configs/ranks-short.toml")),
+    ];
+
+    type Config = Config;
+    type Trial = Trial;
+    type Data = Split;
+
+    fn trials(config: &Config) -> Result<Vec<Trial>, Invalid> {
+        config.trials()
+    }
+
+    fn coordinates(trial: &Trial) -> Row {
+        (Row::new().with("width", trial.width).with("rank", trial.rank).with("train_size", trial.train_size))
+            .with("nuclear_weight", trial.nuclear_weight)
+            .with("repeat", trial.repeat)
+    }
+
+    fn load(config: &Config, path: Option<&Path>) -> Result<Loaded<Split>, Failure> {
+        data::load(config, path)
+    }
+
+    fn run(
+        config: &Config,
+        data: &Split,
+        trial: &Trial,
+        context: &mut TrialContext<'_>,
+    ) -> Result<Vec<Row>, Failure> {
+        Ok(vec![trial::run(config, data, trial, context)?])
+    }
+
+    fn report(config: &Config, results: &Table, history: &Table) -> Report {
+        report::describe(config, results, history)
+    }
+}
