@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Write the fixtures that PyTorch and torchattacks compute. Needs scripts/requirements.txt."""
 
+import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -70,11 +71,54 @@ def optimizers() -> Fixtures:
             optimizer.step()
             if name == "cosine":
                 schedule.step()
+    losses = [5, 4, 3.998, 3.997, 3.9, 4, 4, 4, 4, 1, 1, 1, 1, 1]
+    optimizer = torch.optim.SGD([start], lr=0.1)
+    plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(
+        optimizer, factor=0.5, patience=1, threshold=1e-3, min_lr=0.02
+    )
+    rates = []
+    for loss in losses:
+        rates.append(optimizer.param_groups[0]["lr"])
+        plateau.step(loss)
+    return fixtures | {"plateau-losses": torch.tensor(losses), "plateau-rates": torch.tensor(rates)}
+
+
+def networks() -> Fixtures:
+    """Logits and gradients of the standard networks, whose weights the tests can make again."""
+    sys.path.append(str(CRATES.parent / "benches/peers"))
+    from networks import lenet, wide_resnet
+
+    mlp = nn.Sequential(nn.Linear(7, 9), nn.BatchNorm1d(9), nn.ReLU(), nn.Linear(9, 10))
+    models = {
+        "wrn": (wide_resnet(16, 1), (3, 3, 12, 10)),
+        "lenet": (lenet(), (2, 1, 28, 28)),
+        "mlp": (mlp, (5, 7)),
+    }
+    fixtures = {}
+    for name, (model, shape) in models.items():
+        # Burn's order: each layer's weight and bias, then a batch norm's mean and variance.
+        tensors = [t for t in model.state_dict().values() if t.is_floating_point()]
+        for place, tensor in enumerate(tensors):
+            index = torch.arange(tensor.numel()) + 1000 * place
+            wave = ((index * index % 1009) / 1009).reshape(tensor.shape)
+            fan_in = tensor[0].numel()
+            tensor.copy_(0.5 + wave if fan_in == 1 else (wave - 0.5) * 4 / fan_in**0.5)
+        x = fixtures[f"{name}/x"] = torch.randn(shape, requires_grad=True)
+        fixtures[f"{name}/eval"] = model.eval()(x)
+        fixtures[f"{name}/train"] = model.train()(x)
+        first = next(model.parameters())
+        gradients = torch.autograd.grad(fixtures[f"{name}/train"].square().sum(), [x, first])
+        fixtures[f"{name}/dx"], fixtures[f"{name}/dfirst"] = gradients
     return fixtures
 
 
 def main() -> None:
-    makers = {"tproduct": network, "adversarial": attacks, "temper-train": optimizers}
+    makers = {
+        "tproduct": network,
+        "adversarial": attacks,
+        "temper-train": optimizers,
+        "temper-nets": networks,
+    }
     for crate, make in makers.items():
         torch.manual_seed(0)
         target = CRATES / crate / f"tests/fixtures/{make.__name__}.safetensors"

@@ -13,11 +13,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from networks import lenet, wide_resnet
 from timing import Peers, Step, median_ms, report, selected
+from torch import nn
 from torch.nn import functional as F
 
 # A PyTorch tensor or a JAX array: the network is written once for both.
 Array = Any
+Rule = Callable[..., torch.optim.Optimizer]
 Loss = Callable[[list[Array], Array], Array]
 TUBE = 28
 EPSILON = 16 / 255
@@ -109,10 +112,26 @@ def tnn_bound_ms(width: int, batch: int) -> float:
     return median_ms(lambda: square @ square) * (5 * products + 4 * transforms) / (2 * 2048**3)
 
 
+def classifier(build: Callable[[], nn.Module], rule: Rule, shape: tuple[int, ...]) -> Peers:
+    def step(model: nn.Module, update: torch.optim.Optimizer, x: Array, y: Array) -> None:
+        update.zero_grad()
+        F.cross_entropy(model(x), y).backward()
+        update.step()
+
+    for name, layout in ("torch", torch.contiguous_format), ("torch-nhwc", torch.channels_last):
+        model = build().to(memory_format=layout)
+        x, y = torch.rand(shape).to(memory_format=layout), torch.randint(10, shape[:1])
+        yield name, partial(step, model, rule(model.parameters()), x, y)
+
+
+NESTEROV = partial(torch.optim.SGD, lr=0.05, momentum=0.9, nesterov=True)
 TNN_SIZES = {"tnn-28": (28, 50), "tnn-128": (128, 80), "tnn-256": (256, 80)}
 CASES: dict[str, Callable[[], Peers]] = {
     **{case: partial(tnn, *size) for case, size in TNN_SIZES.items()},
     **{f"gap-{rank}": partial(tnn, 28, 50, rank) for rank in (4, 28)},
+    "lenet": partial(classifier, lenet, torch.optim.Adam, (64, 1, 28, 28)),
+    "wrn-16-2": partial(classifier, partial(wide_resnet, 16, 2), NESTEROV, (50, 3, 32, 32)),
+    "wrn-40-4": partial(classifier, partial(wide_resnet, 40, 4), NESTEROV, (50, 3, 32, 32)),
 }
 
 if __name__ == "__main__":

@@ -1,10 +1,13 @@
 //! Times training steps, for the cases of `peers/steps.py`.
 
 use burn::tensor::{Distribution, Tensor};
+use sumaug::Targets;
 use temper_benches::{Case, Work};
 use temper_lab::{CountOr, Fraction};
+use temper_models::Architecture;
+use temper_nets::{LeNetConfig, WideResNetConfig};
 use temper_tnn::{Config, Examples, OptimizerName, Recipe, Trial};
-use temper_train::Batch;
+use temper_train::{Batch, Optimizer, TrainConfig};
 
 /// The step of `temper-tnn`: gather a batch, make its FGSM examples, and update the weights.
 fn tnn(name: &str, config: Config, width: usize, rank: Option<usize>) -> Case {
@@ -21,11 +24,36 @@ fn tnn(name: &str, config: Config, width: usize, rank: Option<usize>) -> Case {
         let recipe = Recipe::new(&config, &trial, Examples { images, labels })?;
         let (mut trainer, samples) = (recipe.trainer(0, 0)?, Vec::from_iter(0..config.batch_size));
         Ok(Box::new(move || {
-            trainer.step(recipe.loss(trainer.model(), Batch { samples: &samples })?)?;
+            trainer.step(recipe.loss(trainer.model(), Batch { samples: &samples, seed: 0 })?)?;
             Ok(())
         }) as Work)
     };
     (name.to_owned(), Box::new(set_up))
+}
+
+/// A step on cross-entropy, with the network, loss and trainer of `temper-sumaug`.
+fn classifier(name: &str, architecture: Architecture, training: TrainConfig, shape: [usize; 4]) -> Case {
+    let set_up = move |device: &_| {
+        let images = Tensor::<4>::random(shape, Distribution::Default, device).autodiff();
+        let targets = Targets::from_labels((0..shape[0] as i64).map(|sample| sample % 10), 10, device)?;
+        let mut trainer = training.init(architecture.init(device)?)?;
+        Ok(Box::new(move || {
+            trainer.step(targets.cross_entropy(trainer.model().forward(images.clone())))?;
+            Ok(())
+        }) as Work)
+    };
+    (name.to_owned(), Box::new(set_up))
+}
+
+fn wide_resnet(depth: usize, widen: usize) -> Case {
+    let training =
+        TrainConfig::new(Optimizer::Sgd { momentum: 0.9, nesterov: true, weight_decay: 0.0 }, 0.05);
+    classifier(
+        &format!("wrn-{depth}-{widen}"),
+        Architecture::WideResNet(WideResNetConfig::new(depth, widen, 10)),
+        training,
+        [50, 3, 32, 32],
+    )
 }
 
 fn main() -> std::process::ExitCode {
@@ -43,5 +71,13 @@ fn main() -> std::process::ExitCode {
         tnn("tnn-256", sgd(80), 256, None),
         tnn("gap-4", Config::default(), 28, Some(4)),
         tnn("gap-28", Config::default(), 28, Some(28)),
+        classifier(
+            "lenet",
+            Architecture::LeNet(LeNetConfig::new([1, 28, 28], 10)),
+            TrainConfig::new(Optimizer::adam(), 1e-3),
+            [64, 1, 28, 28],
+        ),
+        wide_resnet(16, 2),
+        wide_resnet(40, 4),
     ])
 }

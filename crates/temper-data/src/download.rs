@@ -74,6 +74,15 @@ pub fn cache_folder() -> Result<PathBuf> {
 }
 
 impl Download {
+    /// With a patience of 30 seconds.
+    pub fn new(mirrors: impl IntoIterator<Item = impl Into<String>>, files: Vec<RemoteFile>) -> Self {
+        Self {
+            mirrors: mirrors.into_iter().map(Into::into).collect(),
+            files,
+            patience: Duration::from_secs(30),
+        }
+    }
+
     /// Fetches the files that `folder` lacks. `progress` is told the bytes fetched and the bytes to fetch.
     ///
     /// # Errors

@@ -29,6 +29,14 @@ pub enum Error {
         /// What is wrong with it.
         problem: IdxProblem,
     },
+    /// A file or folder does not hold what it should.
+    #[error("{}: {problem}", path.display())]
+    Content {
+        /// The file or folder.
+        path: PathBuf,
+        /// What is wrong with it.
+        problem: String,
+    },
     /// A folder lacks one of a data set's files.
     #[error("{} has no file named like {expected}, plain or gzipped", folder.display())]
     Missing {
@@ -69,6 +77,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn content(path: &Path, problem: impl Into<String>) -> Self {
+        Self::Content { path: path.to_owned(), problem: problem.into() }
+    }
+
     pub(crate) fn io(path: &Path) -> impl Fn(io::Error) -> Self {
         move |cause| Self::Io { path: path.to_owned(), cause }
     }

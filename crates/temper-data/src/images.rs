@@ -1,20 +1,29 @@
 //! Labelled images, kept as bytes.
 
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rand_chacha::ChaCha8Rng;
+
 use crate::sha256;
 
-/// Grey images of one size, each with a label.
+/// Images of one shape, each with the number of its class.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ImageSet {
-    size: [usize; 2],
+    shape: [usize; 3],
     pixels: Vec<u8>,
-    labels: Vec<u8>,
+    labels: Vec<u32>,
 }
 
 impl ImageSet {
-    /// `pixels` is `[labels.len(), height, width]`.
-    pub(crate) fn new(size: [usize; 2], pixels: Vec<u8>, labels: Vec<u8>) -> Self {
-        debug_assert_eq!(pixels.len(), labels.len() * size[0] * size[1]);
-        Self { size, pixels, labels }
+    /// `pixels` is `[labels.len(), channels, height, width]`.
+    pub(crate) fn new(
+        shape: [usize; 3],
+        pixels: Vec<u8>,
+        labels: impl IntoIterator<Item = impl Into<u32>>,
+    ) -> Self {
+        let labels: Vec<u32> = labels.into_iter().map(Into::into).collect();
+        debug_assert_eq!(pixels.len(), labels.len() * shape.iter().product::<usize>());
+        Self { shape, pixels, labels }
     }
 
     /// The number of images.
@@ -27,30 +36,85 @@ impl ImageSet {
         self.labels.is_empty()
     }
 
-    /// `[height, width]`.
-    pub fn size(&self) -> [usize; 2] {
-        self.size
+    /// `[channels, height, width]`.
+    pub fn shape(&self) -> [usize; 3] {
+        self.shape
     }
 
-    /// One image's pixels, `[height, width]`.
+    /// One image's pixels, `[channels, height, width]`.
     ///
     /// # Panics
     /// If there is no such image.
     pub fn image(&self, index: usize) -> &[u8] {
-        let len = self.size[0] * self.size[1];
+        let len: usize = self.shape.iter().product();
         &self.pixels[index * len..][..len]
     }
 
     /// Each image's label.
-    pub fn labels(&self) -> &[u8] {
+    pub fn labels(&self) -> &[u32] {
         &self.labels
     }
 
+    /// The images with the given numbers, in that order.
+    pub fn select(&self, indices: &[usize]) -> Self {
+        let pixels = indices.iter().map(|index| self.image(*index)).collect::<Vec<_>>().concat();
+        Self::new(self.shape, pixels, indices.iter().map(|index| self.labels[*index]))
+    }
+
     /// The images that have one of `labels`, in their order here.
-    pub fn with_labels(&self, labels: &[u8]) -> Self {
-        let kept = || (0..self.len()).filter(|index| labels.contains(&self.labels[*index]));
-        let pixels = kept().map(|index| self.image(index)).collect::<Vec<_>>().concat();
-        Self::new(self.size, pixels, kept().map(|index| self.labels[index]).collect())
+    pub fn with_labels(&self, labels: &[u32]) -> Self {
+        self.select(&Vec::from_iter((0..self.len()).filter(|index| labels.contains(&self.labels[*index]))))
+    }
+
+    /// For each label from 0 to the highest, the numbers of its images in an order that follows from `seed`.
+    pub fn by_class(&self, seed: u64) -> Vec<Vec<usize>> {
+        let mut classes = vec![Vec::new(); self.labels.iter().max().map_or(0, |label| *label as usize + 1)];
+        self.labels.iter().enumerate().for_each(|(index, label)| classes[*label as usize].push(index));
+        let mut generator = ChaCha8Rng::seed_from_u64(seed);
+        classes.iter_mut().for_each(|class| class.shuffle(&mut generator));
+        classes
+    }
+
+    /// Up to `count` random images of each class. With one seed, a larger count adds to a smaller one's.
+    pub fn per_class(&self, count: usize, seed: u64) -> Self {
+        self.select(&Vec::from_iter(
+            self.by_class(seed).into_iter().flat_map(|class| class.into_iter().take(count)),
+        ))
+    }
+
+    /// The images that are kept, and a random `share` of each class that is held out. If the share is
+    /// above 0, a class of two or more has at least one image on each side.
+    pub fn hold_out(&self, share: f64, seed: u64) -> (Self, Self) {
+        let (mut kept, mut held) = (Vec::new(), Vec::new());
+        for class in self.by_class(seed) {
+            let count = ((share * class.len() as f64).round() as usize)
+                .max(usize::from(share > 0.0))
+                .min(class.len().saturating_sub(1));
+            held.extend(&class[..count]);
+            kept.extend(&class[count..]);
+        }
+        (self.select(&kept), self.select(&held))
+    }
+
+    /// Each channel's mean and standard deviation, on a scale from 0 to 1. A constant channel gets the deviation 1.
+    pub fn channel_statistics(&self) -> [Vec<f32>; 2] {
+        let [channels, height, width] = self.shape;
+        let mut sums = vec![[0u64; 2]; channels];
+        for (plane, channel) in self.pixels.chunks(height * width).zip((0..channels).cycle()) {
+            sums[channel][0] += plane.iter().map(|byte| u64::from(*byte)).sum::<u64>();
+            sums[channel][1] += plane.iter().map(|byte| u64::from(*byte).pow(2)).sum::<u64>();
+        }
+        let count = (self.pixels.len() / channels).max(1) as f64;
+        let moments = sums.iter().map(|[sum, squares]| (*sum as f64 / count, *squares as f64 / count));
+        let scaled = moments
+            .map(|(mean, squares)| (mean as f32 / 255.0, (squares - mean * mean).sqrt() as f32 / 255.0));
+        let (mean, deviation) =
+            scaled.map(|(mean, deviation)| (mean, if deviation > 1e-5 { deviation } else { 1.0 })).unzip();
+        [mean, deviation]
+    }
+
+    fn label_bytes(&self) -> Vec<u8> {
+        self.labels.iter().flat_map(|label| label.to_le_bytes()).collect()
     }
 }
 
@@ -59,20 +123,23 @@ impl ImageSet {
 pub struct Split {
     /// The training images.
     pub train: ImageSet,
-    /// The test images, of the same size.
+    /// The test images, of the same shape.
     pub test: ImageSet,
+    /// The name of each label.
+    pub classes: Vec<String>,
 }
 
 impl Split {
-    /// A SHA-256 of the contents, whatever the files were called or however they were packed.
+    /// With each class named by its number.
+    pub(crate) fn numbered(train: ImageSet, test: ImageSet) -> Self {
+        let classes = train.labels.iter().chain(&test.labels).max().map_or(0, |label| label + 1);
+        Self { train, test, classes: (0..classes).map(|label| label.to_string()).collect() }
+    }
+
+    /// A SHA-256 of the images and labels, whatever the files were called or however they were packed.
     pub fn digest(&self) -> String {
-        let shapes = format!("{:?} {} {}\n", self.train.size, self.train.len(), self.test.len());
-        sha256([
-            shapes.as_bytes(),
-            &self.train.pixels,
-            &self.train.labels,
-            &self.test.pixels,
-            &self.test.labels,
-        ])
+        let (Self { train, test, .. }, labels) = (self, [self.train.label_bytes(), self.test.label_bytes()]);
+        let shapes = format!("{:?} {} {}\n", train.shape, train.len(), test.len());
+        sha256([shapes.as_bytes(), &train.pixels, &labels[0], &test.pixels, &labels[1]])
     }
 }

@@ -3,16 +3,51 @@
 //! ```
 //! let digits = temper_data::mnist::sample();
 //! assert_eq!((digits.train.len(), digits.test.len()), (4000, 1000));
-//! assert_eq!(digits.train.image(0).len(), 28 * 28);
+//! assert_eq!(digits.train.per_class(5, 0).shape(), [1, 28, 28]);
 //! ```
 
+mod batch;
+pub mod cifar;
 mod digest;
 pub mod download;
 mod error;
+mod gzip;
 pub mod idx;
 mod images;
 pub mod mnist;
+pub mod photos;
 
+use std::path::Path;
+
+pub use batch::Augmentation;
 pub use digest::sha256;
 pub use error::{Error, Result};
 pub use images::{ImageSet, Split};
+
+/// Reads labelled images of any kind: [CIFAR](cifar::read), [IDX files](idx::read_split), or else a
+/// [folder of image files](photos::read_classes), which are scaled to `side × side`.
+pub fn read_images(path: &Path, side: usize) -> Result<photos::Photos> {
+    let split = match (cifar::is_here(path), idx::is_here(path)) {
+        (false, false) if path.is_file() => {
+            return Err(Error::content(
+                path,
+                "it is no CIFAR archive or IDX file; image files go in a folder with one subfolder per class",
+            ));
+        }
+        (false, false) => return photos::read_classes(path, side),
+        (true, true) => {
+            return Err(Error::content(
+                path,
+                "it holds both CIFAR and IDX files; give the path of the one to use",
+            ));
+        }
+        (true, false) => cifar::read(path)?,
+        (false, true) => idx::read_split(path)?,
+    };
+    Ok(photos::Photos { split, skipped: Vec::new() })
+}
+
+/// The folder that holds `file`.
+fn folder_of(file: &Path) -> &Path {
+    file.parent().filter(|parent| *parent != "").unwrap_or(".".as_ref())
+}

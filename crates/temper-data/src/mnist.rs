@@ -1,7 +1,5 @@
 //! MNIST, the handwritten digits of LeCun, Cortes and Burges.
 
-use std::time::Duration;
-
 use crate::download::{Download, RemoteFile, cache_folder};
 use crate::{Error, ImageSet, Result, Split, idx};
 
@@ -28,18 +26,18 @@ pub fn sample() -> Split {
     let set = |images: &[u8], labels: &[u8]| {
         let [images, labels] =
             [images, labels].map(|file| idx::parse(file).expect("the embedded files are valid").values);
-        ImageSet::new([28, 28], images, labels)
+        ImageSet::new([1, 28, 28], images, labels)
     };
-    Split {
-        train: set(
+    Split::numbered(
+        set(
             include_bytes!("../samples/mnist/train-images-idx3-ubyte.gz"),
             include_bytes!("../samples/mnist/train-labels-idx1-ubyte.gz"),
         ),
-        test: set(
+        set(
             include_bytes!("../samples/mnist/t10k-images-idx3-ubyte.gz"),
             include_bytes!("../samples/mnist/t10k-labels-idx1-ubyte.gz"),
         ),
-    }
+    )
 }
 
 /// All of MNIST from the [cache](cache_folder), downloaded first if it is not there. `progress` is
@@ -59,7 +57,6 @@ pub fn download(progress: impl FnMut(u64, u64)) -> Result<Split> {
         sha256: sha256.into(),
     };
     let files = FILE_NAMES.into_iter().zip(CHECKSUMS).map(file).collect();
-    Download { mirrors: MIRRORS.map(String::from).into(), files, patience: Duration::from_secs(30) }
-        .fetch(&folder, progress)?;
+    Download::new(MIRRORS, files).fetch(&folder, progress)?;
     idx::read_split(&folder)
 }

@@ -16,8 +16,9 @@ use burn_std::{AccessError, AccessPolicy, AllocationController, AllocationProper
 
 const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
-const MAX_IDLE_BYTES: usize = 512 << 20;
-const MAX_IDLE_BLOCKS: usize = 256;
+/// The pool may hold this much beyond the most that was ever in use at once.
+const SPARE_BYTES: usize = 256 << 20;
+const MAX_IDLE_BLOCKS: usize = 1024;
 
 /// An owned allocation whose every byte is initialised.
 struct Block {
@@ -69,27 +70,37 @@ impl Drop for Block {
 /// Idle blocks, the most recently used last.
 struct Pool {
     blocks: VecDeque<Block>,
-    bytes: usize,
+    idle_bytes: usize,
+    used_bytes: usize,
+    peak_bytes: usize,
 }
 
 impl Pool {
     fn lock() -> MutexGuard<'static, Pool> {
-        static POOL: Mutex<Pool> = Mutex::new(Pool { blocks: VecDeque::new(), bytes: 0 });
+        static POOL: Mutex<Pool> =
+            Mutex::new(Pool { blocks: VecDeque::new(), idle_bytes: 0, used_bytes: 0, peak_bytes: 0 });
         POOL.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// An idle block, or `None` and room for a new one.
     fn take(&mut self, layout: Layout) -> Option<Block> {
-        let index = self.blocks.iter().rposition(|block| block.layout == layout)?;
-        self.bytes -= layout.size();
-        self.blocks.remove(index)
+        let idle = self.blocks.iter().rposition(|block| block.layout == layout);
+        let block = idle.and_then(|index| self.blocks.remove(index));
+        self.idle_bytes -= block.as_ref().map_or(0, |_| layout.size());
+        self.used_bytes += layout.size();
+        self.peak_bytes = self.peak_bytes.max(self.used_bytes);
+        while self.idle_bytes + self.used_bytes > self.peak_bytes + SPARE_BYTES
+            || self.blocks.len() > MAX_IDLE_BLOCKS
+        {
+            self.idle_bytes -= self.blocks.pop_front().map_or(0, |oldest| oldest.layout.size());
+        }
+        block
     }
 
     fn give(&mut self, block: Block) {
-        self.bytes += block.layout.size();
+        self.used_bytes -= block.layout.size();
+        self.idle_bytes += block.layout.size();
         self.blocks.push_back(block);
-        while self.bytes > MAX_IDLE_BYTES || self.blocks.len() > MAX_IDLE_BLOCKS {
-            self.bytes -= self.blocks.pop_front().map_or(0, |oldest| oldest.layout.size());
-        }
     }
 }
 

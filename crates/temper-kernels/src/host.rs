@@ -28,12 +28,13 @@ pub fn on_host<const D: usize>(tensor: &Tensor<D>) -> bool {
     !PORTABLE.get()
         && tensor.dtype() == DType::F32
         && tensor.shape().num_elements() > 0
-        && is_cpu(&tensor.device().without_autodiff())
+        && is_cpu(&tensor.device())
 }
 
+/// Whether `device` is of the flex or the ndarray backend.
 #[allow(deprecated, reason = "ndarray is deprecated upstream but supported here")]
-fn is_cpu(device: &Device) -> bool {
-    match device.as_dispatch() {
+pub fn is_cpu(device: &Device) -> bool {
+    match device.clone().without_autodiff().as_dispatch() {
         #[cfg(feature = "flex")]
         burn::backend::DispatchDevice::Flex(_) => true,
         #[cfg(feature = "ndarray")]

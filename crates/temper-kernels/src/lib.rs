@@ -24,7 +24,7 @@ pub mod threads;
 pub mod tile;
 
 pub use buffer::{Buffer, with_scratch};
-pub use host::{HostTensor, on_host, portably};
+pub use host::{HostTensor, is_cpu, on_host, portably};
 pub use kernel::{Kernel, MAX_INPUTS, apply};
 pub use matmul::{Operand, matmul};
 pub use reduce::{all_within, sum_of_squares};

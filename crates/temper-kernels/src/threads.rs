@@ -5,6 +5,7 @@
 //! follows rayon's global pool (`RAYON_NUM_THREADS`), which Burn's CPU backends use.
 
 use std::any::Any;
+use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
@@ -51,6 +52,23 @@ pub fn map<T: Send, R: Send>(items: impl IntoIterator<Item = T>, task: impl Fn(T
 pub fn stream_chunk(len: usize) -> usize {
     // Streaming a float that another core has just written takes as long as 32 multiply-adds.
     len.div_ceil(worth(32 * len)).next_multiple_of(16).max(16)
+}
+
+/// `0..len` as `parts` ranges whose lengths differ by at most 1, or as `len` ranges if that is fewer.
+pub fn even_ranges(len: usize, parts: usize) -> impl Iterator<Item = Range<usize>> + Clone {
+    let parts = parts.min(len);
+    (0..parts).map(move |part| len * part / parts..len * (part + 1) / parts)
+}
+
+/// Cuts `values` into consecutive pieces of the given lengths, for tasks to write to.
+///
+/// # Panics
+/// If `values` is too short.
+pub fn pieces<T>(
+    mut values: &mut [T],
+    lens: impl IntoIterator<Item = usize>,
+) -> impl Iterator<Item = &mut [T]> {
+    lens.into_iter().map(move |len| values.split_off_mut(..len).expect("the pieces fit"))
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -87,6 +87,14 @@ fn open_wgpu(adapter: Option<usize>) -> Result<(Device, String), Error> {
     Ok((device.clone(), name(&device)))
 }
 
+/// Sets the number of threads of Burn's CPU backends and of the kernels.
+pub(crate) fn use_threads(threads: usize) -> Result<(), Error> {
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .build_global()
+        .map_err(|cause| Error::Workers(cause.into()))
+}
+
 impl fmt::Display for Backend {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -4,9 +4,9 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use clap::{CommandFactory, FromArgMatches, Parser};
+use clap::{Args, CommandFactory, FromArgMatches, Parser};
 
-use crate::{Backend, Experiment};
+use crate::{Backend, Experiment, Tool};
 
 const MAX_PARALLELISM: i64 = 1024;
 
@@ -24,18 +24,14 @@ pub(crate) struct Arguments {
     /// The run folder [default: runs/<experiment>-<digest of config, seed and data>]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
-    /// flex, ndarray, wgpu, or wgpu:N for adapter N
-    #[arg(long, value_name = "B", default_value_t)]
-    pub backend: Backend,
+    #[command(flatten)]
+    pub machine: Machine,
     /// The seed that all trials' seeds follow from [default: 0]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(i64).range(0..))]
     pub seed: Option<i64>,
     /// Run this many trials at a time, in worker processes
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=MAX_PARALLELISM))]
     pub jobs: u16,
-    /// Threads for each trial [default: the cores, shared among the jobs]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MAX_PARALLELISM))]
-    pub threads: Option<u16>,
     /// Run only every Nth trial, starting with number I (from 0)
     #[arg(long, value_name = "I/N", default_value = "0/1", hide_default_value = true)]
     pub shard: Shard,
@@ -49,12 +45,80 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     /// Parses the process's arguments, or exits with clap's message.
-    pub fn of<E: Experiment>() -> Self {
+    pub fn of<E: Experiment>(more_help: &str) -> Self {
         let names: Vec<_> = E::CONFIGS.iter().map(|(name, _)| *name).collect();
-        let help = format!("Published configs: {}. --dry-run shows every setting.", names.join(", "));
+        let help =
+            format!("Published configs: {}. --dry-run shows every setting.{more_help}", names.join(", "));
         let command =
             Self::command().display_name(format!("temper-{}", E::NAME)).about(E::ABOUT).after_help(help);
         Self::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
+    }
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Machine {
+    /// flex, ndarray, wgpu, or wgpu:N for adapter N
+    #[arg(long, value_name = "B", default_value_t)]
+    pub backend: Backend,
+    /// Threads for each job [default: the cores, shared among the jobs]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MAX_PARALLELISM))]
+    pub threads: Option<u16>,
+}
+
+#[derive(Debug, Parser)]
+pub(crate) enum ToolCommand {
+    /// Train on your own data, and save the model
+    Fit(Fit),
+    /// Apply a saved model, and write its predictions as CSV
+    Predict(Predict),
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Fit {
+    /// The labelled data
+    pub data: PathBuf,
+    /// The model file to write
+    #[arg(long, value_name = "FILE")]
+    pub model: PathBuf,
+    /// Change one setting; the value is TOML, and a bare word is a string
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub set: Vec<String>,
+    /// The seed of the starting weights and of the training
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+    #[command(flatten)]
+    pub machine: Machine,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Predict {
+    /// The data to predict
+    pub data: PathBuf,
+    /// The model file to read
+    #[arg(long, value_name = "FILE")]
+    pub model: PathBuf,
+    /// The CSV file to write [default: standard output]
+    #[arg(long, value_name = "FILE.csv")]
+    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub machine: Machine,
+}
+
+impl ToolCommand {
+    /// Parses the process's arguments, or exits with clap's message.
+    pub fn of<T: Tool>() -> Self {
+        let defaults =
+            toml::to_string(&T::FitConfig::default()).expect("settings are a table of TOML values");
+        let help = format!("DATA is {}.\n\nThe settings, with their defaults:\n{defaults}", T::DATA);
+        let command = Self::command().mut_subcommand("fit", |fit| fit.after_help(help));
+        Self::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
+    }
+}
+
+impl Machine {
+    /// Sets the number of threads, if one was given.
+    pub fn use_threads(&self) -> crate::error::Result<()> {
+        self.threads.map_or(Ok(()), |threads| crate::backend::use_threads(threads.into()))
     }
 }
 

@@ -35,6 +35,11 @@ pub fn download_progress() -> impl FnMut(u64, u64) {
     }
 }
 
+/// A bar for one long piece of work, to be moved with `set_position` in thousandths.
+pub(crate) fn work_bar() -> ProgressBar {
+    bar(1000, "[{wide_bar}] {elapsed}, {eta} left")
+}
+
 /// The progress of several trials, some of them under way.
 pub(crate) struct Progress {
     bar: ProgressBar,

@@ -39,7 +39,7 @@ pub enum Error {
         /// What it holds, and how that differs from this run.
         difference: String,
     },
-    /// The experiment could not load its data.
+    /// The experiment could not load or use its data.
     #[error("{0}")]
     Data(Failure),
     /// Threads or worker processes could not be started or reached.

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use burn::tensor::Device;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -17,7 +18,7 @@ pub trait Experiment {
     const CONFIGS: &'static [(&'static str, &'static str)];
 
     /// The settings, as a flat table. `Default` is the study that runs with no arguments, and must
-    /// give every key a value. `seed`, `data` and `checkpoint_seconds` are taken.
+    /// give every key a value. `seed`, `data`, `checkpoint_seconds` and `save_models` are taken.
     type Config: Default + Serialize + DeserializeOwned;
     /// One point of the grid.
     type Trial;
@@ -29,6 +30,11 @@ pub trait Experiment {
 
     /// The columns that tell a trial from all others.
     fn coordinates(trial: &Self::Trial) -> Row;
+
+    /// Checks the settings against the device, before any data is loaded.
+    fn check_device(_config: &Self::Config, _device: &Device) -> Result<(), Invalid> {
+        Ok(())
+    }
 
     /// Loads the data: from `path` if there is one, else as the config says. An [`Invalid`] error
     /// is reported with the place where its key was set.
@@ -43,9 +49,19 @@ pub trait Experiment {
         context: &mut TrialContext<'_>,
     ) -> Result<Vec<Row>, Failure>;
 
-    /// Describes the tables and figures of the finished trials, which may be few or none. A long
-    /// history is thinned to a few hundred rows per trial.
-    fn report(config: &Self::Config, results: &Table, history: &Table) -> Report;
+    /// Describes the tables and figures of the finished trials, which may be few or none.
+    fn report(config: &Self::Config, data: &Self::Data, findings: Findings<'_>) -> Result<Report, Failure>;
+}
+
+/// What a report is made from.
+#[derive(Clone, Copy, Debug)]
+pub struct Findings<'a> {
+    /// The rows of `results.csv`.
+    pub results: &'a Table,
+    /// Those of `history.csv`, thinned to a few hundred for each trial.
+    pub history: &'a Table,
+    /// A device, for pictures that need one.
+    pub device: &'a Device,
 }
 
 /// An experiment's data, and what a run records of it.

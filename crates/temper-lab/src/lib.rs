@@ -16,28 +16,43 @@ mod schedule;
 mod study;
 mod summary;
 mod table;
+mod tool;
 mod trial;
 
 use std::process::ExitCode;
 
 pub use backend::Backend;
-pub use config::{CountOr, Fraction, Invalid, Word};
+pub use config::{All, CountOr, Fraction, Invalid, Word};
 pub use console::download_progress;
 pub use error::{Error, Failure};
-pub use experiment::{Experiment, Loaded};
-pub use report::{Figure, Report, Series, SummaryTable};
+pub use experiment::{Experiment, Findings, Loaded};
+pub use report::{Figure, Picture, Report, Series, SummaryTable};
 pub use table::{Row, Stat, Table};
+pub use tool::{Tool, ToolContext};
 pub use trial::TrialContext;
 
 /// Runs the experiment's command line. A binary's `main` is just this call.
 pub fn main<E: Experiment>() -> ExitCode {
+    run_study::<E>("")
+}
+
+/// [`main`] for an experiment that also has the commands `fit` and `predict`.
+pub fn main_with_tool<E: Experiment + Tool>() -> ExitCode {
+    if std::env::args_os().nth(1).is_some_and(|command| command == "fit" || command == "predict") {
+        return conclude(|| tool::run::<E>(&cli::ToolCommand::of::<E>()));
+    }
+    run_study::<E>("\n\nTo use the method on your own data, see `fit --help` and `predict --help`.")
+}
+
+fn run_study<E: Experiment>(more_help: &str) -> ExitCode {
+    let arguments = cli::Arguments::of::<E>(more_help);
+    conclude(|| if arguments.worker { schedule::serve::<E>() } else { study::run::<E>(&arguments) })
+}
+
+fn conclude(work: impl FnOnce() -> error::Result<()>) -> ExitCode {
     // A panic is a fault of ours. It is reported like any other failure, without a trace.
     std::panic::set_hook(Box::new(|_| {}));
-    let arguments = cli::Arguments::of::<E>();
-    let outcome = error::catching(|| {
-        Ok(if arguments.worker { schedule::serve::<E>() } else { study::run::<E>(&arguments) }?)
-    });
-    match outcome {
+    match error::catching(|| Ok(work()?)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             console::note(format_args!("error: {error}"));

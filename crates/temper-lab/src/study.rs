@@ -9,7 +9,7 @@ use crate::cli::Arguments;
 use crate::config::Settings;
 use crate::error::{Error, Result};
 use crate::folder::{Manifest, TrialFolder};
-use crate::{Backend, Experiment, Invalid, Loaded, console, schedule, summary};
+use crate::{Backend, Experiment, Loaded, console, schedule, summary};
 
 /// Everything that trials need.
 pub(crate) struct Study<E: Experiment> {
@@ -25,15 +25,11 @@ pub(crate) struct Study<E: Experiment> {
 impl<E: Experiment> Study<E> {
     /// Checks the settings, opens the device, loads the data and claims the folder, in that order.
     pub fn prepare(settings: Settings<E>, backend: Backend, folder: Option<PathBuf>) -> Result<Self> {
-        let trials = E::trials(&settings.config).map_err(|invalid| settings.locate(&invalid))?;
+        let trials = E::trials(&settings.config).map_err(|invalid| settings.locate(invalid))?;
         let (device, device_name) = backend.open()?;
-        let data =
-            E::load(&settings.config, settings.common.data.as_deref()).map_err(|failure| {
-                match failure.downcast::<Invalid>() {
-                    Ok(invalid) => settings.locate(&invalid),
-                    Err(failure) => Error::Data(failure),
-                }
-            })?;
+        E::check_device(&settings.config, &device).map_err(|invalid| settings.locate(invalid))?;
+        let data = E::load(&settings.config, settings.common.data.as_deref())
+            .map_err(|failure| settings.locate(failure))?;
         let manifest = Manifest::new(&settings, &data, backend.to_string(), device_name.clone());
         let folder = folder.unwrap_or_else(|| manifest.default_folder());
         manifest.claim(&folder, &settings)?;
@@ -49,23 +45,13 @@ impl<E: Experiment> Study<E> {
     }
 }
 
-/// Sets the number of threads of Burn's CPU backends and of the kernels.
-pub(crate) fn use_threads(threads: usize) -> Result<()> {
-    rayon::ThreadPoolBuilder::new()
-        .num_threads(threads)
-        .build_global()
-        .map_err(|cause| Error::Workers(cause.into()))
-}
-
 pub(crate) fn run<E: Experiment>(arguments: &Arguments) -> Result<()> {
     let settings = Settings::<E>::from_arguments(arguments)?;
     if arguments.dry_run {
         return describe(&settings, arguments);
     }
-    if let Some(threads) = arguments.threads {
-        use_threads(threads.into())?;
-    }
-    let study = Study::prepare(settings, arguments.backend, arguments.out.clone())?;
+    arguments.machine.use_threads()?;
+    let study = Study::prepare(settings, arguments.machine.backend, arguments.out.clone())?;
     let own: Vec<usize> = arguments.shard.of(study.trials.len()).collect();
     let mut pending = Vec::new();
     for index in &own {
@@ -84,7 +70,7 @@ pub(crate) fn run<E: Experiment>(arguments: &Arguments) -> Result<()> {
             &study,
             &pending,
             jobs,
-            arguments.threads.map_or((cores / jobs).max(1), usize::from),
+            arguments.machine.threads.map_or((cores / jobs).max(1), usize::from),
         )?
     } else {
         schedule::in_process(&study, &pending)?
@@ -95,7 +81,7 @@ pub(crate) fn run<E: Experiment>(arguments: &Arguments) -> Result<()> {
 
 /// `--dry-run`. The output is itself a config file.
 fn describe<E: Experiment>(settings: &Settings<E>, arguments: &Arguments) -> Result<()> {
-    let trials = E::trials(&settings.config).map_err(|invalid| settings.locate(&invalid))?;
+    let trials = E::trials(&settings.config).map_err(|invalid| settings.locate(invalid))?;
     console::print(settings.to_toml());
     console::print(format_args!("# {} trials", arguments.shard.of(trials.len()).count()));
     for index in arguments.shard.of(trials.len()) {

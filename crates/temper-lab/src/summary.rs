@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::error::{AtPath, Result};
-use crate::folder::{Outcome, atomic};
+use crate::error::{AtPath, Error, Result};
+use crate::folder::{Outcome, atomic, rows_of};
 use crate::report::{self, Provenance};
 use crate::study::Study;
-use crate::{Experiment, Failure, Row, Table, console};
+use crate::{Experiment, Findings, Row, Table, console};
 
 /// About the most rows of one trial's history that a report is given.
 const MAX_REPORTED_EPOCHS: usize = 300;
@@ -52,7 +52,12 @@ pub(crate) fn write<E: Experiment>(study: &Study<E>) -> Result<()> {
         seconds: results.0.iter().filter_map(|row| row.number("seconds")).sum(),
         failures,
     };
-    let report = E::report(&study.settings.config, &results, &history);
+    let report = E::report(
+        &study.settings.config,
+        &study.data.data,
+        Findings { results: &results, history: &history, device: &study.device },
+    )
+    .map_err(Error::Data)?;
     let page = report::write(folder, &report, &provenance)?;
     report.tables.iter().for_each(|table| console::print(format_args!("\n{table}")));
     if provenance.finished < provenance.total {
@@ -63,17 +68,6 @@ pub(crate) fn write<E: Experiment>(study: &Study<E>) -> Result<()> {
     }
     console::print(format_args!("Report: {}", page.display()));
     Ok(())
-}
-
-/// Streams a history file.
-fn rows_of(path: &Path) -> Box<dyn Iterator<Item = Result<Row>> + '_> {
-    let opened = csv::Reader::from_path(path).and_then(|mut reader| Ok((reader.headers()?.clone(), reader)));
-    match opened.at(path) {
-        Ok((columns, reader)) => Box::new(
-            reader.into_records().map(move |record| Ok(columns.iter().zip(&record.at(path)?).collect())),
-        ),
-        Err(error) => Box::new([Err(error)].into_iter()),
-    }
 }
 
 /// Evenly spaced rows of each history, with its first and its last.
@@ -97,13 +91,5 @@ fn write_csv(
     rows: impl Iterator<Item = Result<Row>>,
 ) -> Result<()> {
     let header = sample.0.iter().fold(coordinates.clone(), Row::join);
-    atomic::write_with(path, |file| {
-        let mut writer = csv::Writer::from_writer(file);
-        writer.write_record(header.cells().map(|(column, _)| column))?;
-        for row in rows {
-            let row = row?;
-            writer.write_record(header.cells().map(|(column, _)| row.text(column).unwrap_or_default()))?;
-        }
-        Ok::<_, Failure>(writer.flush()?)
-    })
+    atomic::write_with(path, |file| crate::table::write_csv(file, &header, rows))
 }

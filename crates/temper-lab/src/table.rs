@@ -2,8 +2,11 @@
 
 use std::collections::HashMap;
 use std::fmt::{self, Display};
+use std::io::Write;
 
 use serde::{Deserialize, Serialize};
+
+use crate::Failure;
 
 /// Named values in order, each as it stands in a CSV file.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -113,6 +116,28 @@ impl Table {
     }
 }
 
+/// Writes `rows` under the columns of `header`.
+pub(crate) fn write_csv(
+    file: impl Write,
+    header: &Row,
+    rows: impl Iterator<Item = crate::error::Result<Row>>,
+) -> Result<(), Failure> {
+    let mut writer = csv::Writer::from_writer(file);
+    writer.write_record(header.cells().map(|(column, _)| as_text(column)))?;
+    for row in rows {
+        let row = row?;
+        let cells: HashMap<_, _> = row.cells().collect();
+        writer.write_record(header.cells().map(|(column, _)| as_text(cells.get(column).unwrap_or(&""))))?;
+    }
+    Ok(writer.flush()?)
+}
+
+/// A cell that a spreadsheet would run as a formula gets the apostrophe that marks it as text.
+fn as_text(cell: &str) -> String {
+    let is_formula = cell.starts_with(['=', '+', '-', '@', '\t', '\r']) && cell.parse::<f64>().is_err();
+    if is_formula { format!("'{cell}") } else { cell.to_owned() }
+}
+
 /// A mean and its spread.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Stat {
@@ -127,7 +152,12 @@ impl Display for Stat {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let decimals = formatter.precision().unwrap_or(3);
         let number = |value: f64| {
-            if value.abs() < 1e7 { format!("{value:.decimals$}") } else { format!("{value:.2e}") }
+            match value.abs() {
+                1e7.. => format!("{value:.2e}"),
+                // No minus before a zero.
+                size if size < 0.5 * 0.1f64.powi(decimals as i32) => format!("{size:.decimals$}"),
+                _ => format!("{value:.decimals$}"),
+            }
         };
         formatter.write_str(&number(self.mean))?;
         self.deviation.map_or(Ok(()), |deviation| write!(formatter, " ± {}", number(deviation)))

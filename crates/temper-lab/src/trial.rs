@@ -21,6 +21,7 @@ pub struct TrialContext<'a> {
     started: Instant,
     last_checkpoint: Instant,
     checkpoint_interval: Duration,
+    save_models: bool,
     progress: &'a mut dyn FnMut(f64),
 }
 
@@ -49,21 +50,30 @@ impl TrialContext<'_> {
 
     /// Reports that `share` (0 to 1) of the trial is done, at a point that it could resume from.
     /// If a checkpoint is due, `state` is asked for its bytes.
-    pub fn reached<E: Into<Failure>>(
+    pub fn reached(
         &mut self,
         share: f64,
-        state: impl FnOnce() -> std::result::Result<Vec<u8>, E>,
+        state: impl FnOnce() -> Vec<u8>,
     ) -> std::result::Result<(), Failure> {
         (self.progress)(share);
         if self.last_checkpoint.elapsed() >= self.checkpoint_interval {
             let seconds = self.seconds();
-            self.folder.save_checkpoint(&state().map_err(Into::into)?, &mut self.history, seconds)?;
+            self.folder.save_checkpoint(&state(), &mut self.history, seconds)?;
             self.last_checkpoint = Instant::now();
         }
         Ok(())
     }
 
-    fn seconds(&self) -> f64 {
+    /// Stores the trial's `model.temper` if `save_models` is set. Only then is `model` asked for its bytes.
+    pub fn offer_model(
+        &self,
+        model: impl FnOnce() -> std::result::Result<Vec<u8>, Failure>,
+    ) -> std::result::Result<(), Failure> {
+        if self.save_models { Ok(self.folder.save_model(&model()?)?) } else { Ok(()) }
+    }
+
+    /// The time that the trial has taken so far, before and after any resume.
+    pub fn seconds(&self) -> f64 {
         self.earlier_seconds + self.started.elapsed().as_secs_f64()
     }
 
@@ -94,7 +104,8 @@ pub(crate) fn run<E: Experiment>(
         return Ok(None);
     }
     let rows = catching(|| {
-        let (coordinates, (resumption, history)) = (E::coordinates(trial), folder.resume()?);
+        let coordinates = E::coordinates(trial);
+        let (resumption, history) = folder.resume(&coordinates)?;
         study.device.seed(derive_seed(common.seed, "device", &coordinates));
         let mut context = TrialContext {
             device: &study.device,
@@ -107,6 +118,7 @@ pub(crate) fn run<E: Experiment>(
             started: Instant::now(),
             last_checkpoint: Instant::now(),
             checkpoint_interval: Duration::from_secs(common.checkpoint_seconds),
+            save_models: common.save_models,
             progress,
         };
         let rows = E::run(&study.settings.config, &study.data.data, trial, &mut context)?;

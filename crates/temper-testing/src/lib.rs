@@ -1,10 +1,13 @@
-//! What the tests of Temper's crates share: devices, seeded values, fixtures and comparisons.
+//! What the tests of Temper's crates share: devices, seeded values, fixtures, comparisons and a sandbox.
+
+mod sandbox;
 
 use burn::tensor::{DType, Device, Tensor, TensorData};
 use proptest::test_runner::{Config, RngSeed};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use safetensors::{Dtype, SafeTensors};
+pub use sandbox::{Record, Sandbox, files, number, wait_until};
 
 /// A device of each CPU backend that the calling crate has as a feature; with `all`, of wgpu too.
 #[macro_export]

@@ -18,6 +18,8 @@ pub fn shuffled(len: usize, seed: u64) -> Vec<usize> {
 pub struct Batch<'a> {
     /// Their numbers, from 0.
     pub samples: &'a [usize],
+    /// A seed for this step's augmentation, which is the same after a resume.
+    pub seed: u64,
 }
 
 impl Batch<'_> {

@@ -3,18 +3,7 @@
 use burn::module::Module;
 
 use crate::error::require;
-use crate::{Optimizer, Result, Trainer};
-
-/// How the learning rate changes from epoch to epoch.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Schedule {
-    /// It stays as it is.
-    #[default]
-    Constant,
-    /// After `e` of `E` epochs it is `(1 + cos(πe / E)) / 2` times the starting rate.
-    Cosine,
-}
+use crate::{Optimizer, Result, Schedule, Trainer};
 
 /// The settings of a [`Trainer`].
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,12 +21,23 @@ pub struct TrainConfig {
     pub batch_size: usize,
     /// Seeds the order of the samples and Burn's generator, both anew in each epoch.
     pub seed: u64,
+    /// For `f16` activations: the loss is multiplied by this before the backward pass, so that small
+    /// gradients do not vanish, and the gradients are divided by it. Entries that overflow are dropped.
+    pub loss_scale: Option<f64>,
 }
 
 impl TrainConfig {
     /// Training at a constant `learning_rate`.
     pub fn new(optimizer: Optimizer, learning_rate: f64) -> Self {
-        Self { optimizer, learning_rate, schedule: Schedule::Constant, epochs: 10, batch_size: 32, seed: 0 }
+        Self {
+            optimizer,
+            learning_rate,
+            schedule: Schedule::Constant,
+            epochs: 10,
+            batch_size: 32,
+            seed: 0,
+            loss_scale: None,
+        }
     }
 
     /// Sets [`schedule`](Self::schedule).
@@ -60,6 +60,11 @@ impl TrainConfig {
         Self { seed, ..self }
     }
 
+    /// Sets [`loss_scale`](Self::loss_scale).
+    pub fn with_loss_scale(self, loss_scale: impl Into<Option<f64>>) -> Self {
+        Self { loss_scale: loss_scale.into(), ..self }
+    }
+
     /// A trainer for `model`, which it puts in training mode. Frozen parts stay frozen.
     ///
     /// # Errors
@@ -68,16 +73,9 @@ impl TrainConfig {
         let rate = self.learning_rate;
         require(rate.is_finite() && rate > 0.0, "the learning rate", rate, "finite and above 0")?;
         require(self.batch_size > 0, "the batch size", self.batch_size, "at least 1")?;
+        let scale = self.loss_scale.unwrap_or(1.0);
+        require(scale.is_finite() && scale > 0.0, "the loss scale", scale, "finite and above 0")?;
         self.optimizer.check()?;
         Ok(Trainer::new(*self, model))
-    }
-
-    /// The learning rate once `finished` epochs are done.
-    pub(crate) fn rate_after(&self, finished: usize) -> f64 {
-        let progress = finished as f64 / self.epochs.max(1) as f64;
-        match self.schedule {
-            Schedule::Constant => self.learning_rate,
-            Schedule::Cosine => self.learning_rate * (1.0 + (std::f64::consts::PI * progress).cos()) / 2.0,
-        }
     }
 }

@@ -30,7 +30,7 @@ pub enum Error {
     NoGradient,
     /// A checkpoint is damaged, of a newer format, or of another model.
     #[error("the checkpoint cannot be used: {0}")]
-    Checkpoint(String),
+    Checkpoint(#[from] crate::ArchiveError),
 }
 
 pub(crate) fn require(

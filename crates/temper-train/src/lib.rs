@@ -22,15 +22,19 @@
 //! # Ok::<(), Error>(())
 //! ```
 
+mod archive;
 mod batch;
 mod checkpoint;
 mod config;
 mod error;
 mod optimizer;
+mod schedule;
 mod trainer;
 
+pub use archive::{Archive, ArchiveError};
 pub use batch::{Batch, shuffled};
-pub use config::{Schedule, TrainConfig};
+pub use config::TrainConfig;
 pub use error::{Error, Result};
 pub use optimizer::Optimizer;
+pub use schedule::Schedule;
 pub use trainer::{Epoch, Flow, Trainer};

@@ -11,6 +11,7 @@ use rand_chacha::ChaCha8Rng;
 
 use crate::error::require;
 use crate::optimizer::OptimizerState;
+use crate::schedule::PlateauState;
 use crate::{Batch, Error, Result, TrainConfig, shuffled};
 
 /// What an observer is told of a finished epoch.
@@ -40,6 +41,7 @@ pub struct Trainer<M> {
     pub(crate) config: TrainConfig,
     pub(crate) model: M,
     pub(crate) optimizer: OptimizerState,
+    pub(crate) plateau: PlateauState,
     pub(crate) epochs_done: usize,
     pub(crate) train_seconds: f64,
 }
@@ -50,56 +52,73 @@ impl<M: Module> Trainer<M> {
             config,
             model: for_training(model),
             optimizer: OptimizerState::default(),
+            plateau: PlateauState::default(),
             epochs_done: 0,
             train_seconds: 0.0,
         }
     }
 
-    /// Trains on `samples` samples for the epochs that remain.
-    ///
-    /// `loss` gives a batch's mean loss, of shape `[1]`. `observe` sees each finished epoch. The loop
-    /// reads one number back from the device per epoch, and none per step.
+    /// Runs the epochs that remain, each as [`epoch`](Self::epoch) does, and shows each to `observe`.
     ///
     /// # Errors
-    /// Those of the closures, and [`Error::Diverged`] if an epoch's loss is not finite.
+    /// Those of `epoch` and of `observe`.
     pub fn fit<E: From<Error>>(
         &mut self,
         samples: usize,
         mut loss: impl FnMut(&M, Batch<'_>) -> std::result::Result<Tensor<1>, E>,
         mut observe: impl FnMut(&Self, Epoch) -> std::result::Result<Flow, E>,
     ) -> std::result::Result<(), E> {
+        while self.epochs_done < self.config.epochs {
+            let epoch = self.epoch(samples, &mut loss)?;
+            if observe(self, epoch)? == Flow::Stop {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// One pass over `samples` samples in a shuffled order. `loss` gives a batch's mean loss, of
+    /// shape `[1]`. One number is read back from the device per epoch, and none per step.
+    ///
+    /// # Errors
+    /// Those of `loss`, and [`Error::Diverged`] if the epoch's loss is not finite.
+    pub fn epoch<E: From<Error>>(
+        &mut self,
+        samples: usize,
+        mut loss: impl FnMut(&M, Batch<'_>) -> std::result::Result<Tensor<1>, E>,
+    ) -> std::result::Result<Epoch, E> {
         require(
             (1..=i32::MAX as usize).contains(&samples),
             "the number of samples",
             samples,
             "from 1 to 2³¹ − 1",
         )?;
-        while self.epochs_done < self.config.epochs {
-            let started = Instant::now();
-            let (number, learning_rate) = (self.epochs_done + 1, self.config.rate_after(self.epochs_done));
-            // All randomness follows from the epoch's number, so a checkpoint needs no generator.
-            let mut seeds = ChaCha8Rng::seed_from_u64(self.config.seed);
-            seeds.set_stream(number as u64);
-            let (order, device_seed) = (shuffled(samples, seeds.next_u64()), seeds.next_u64());
-            self.model.devices().iter().for_each(|device| device.seed(device_seed));
+        let (started, number, learning_rate) = (Instant::now(), self.epochs_done + 1, self.rate());
+        // All randomness follows from the epoch's number, so a checkpoint needs no generator.
+        let mut seeds = ChaCha8Rng::seed_from_u64(self.config.seed);
+        seeds.set_stream(number as u64);
+        let (order, device_seed) = (shuffled(samples, seeds.next_u64()), seeds.next_u64());
+        self.model.devices().iter().for_each(|device| device.seed(device_seed));
 
-            let mut mean: Option<Tensor<1>> = None;
-            for batch in order.chunks(self.config.batch_size) {
-                let loss = loss(&self.model, Batch { samples: batch })?;
-                let share = self.step(loss)?.cast(DType::F32) * (batch.len() as f64 / samples as f64);
-                mean = Some(mean.map_or(share.clone(), |mean| mean + share));
-            }
-            let loss = mean.map_or(0.0, Tensor::into_scalar::<f64>);
-            if !loss.is_finite() {
-                return Err(Error::Diverged { epoch: number, loss }.into());
-            }
-            self.epochs_done = number;
-            self.train_seconds += started.elapsed().as_secs_f64();
-            if observe(self, Epoch { number, loss, learning_rate })? == Flow::Stop {
-                break;
-            }
+        let mut mean: Option<Tensor<1>> = None;
+        for batch in order.chunks(self.config.batch_size) {
+            let loss = loss(&self.model, Batch { samples: batch, seed: seeds.next_u64() })?;
+            let share = self.step(loss)?.cast(DType::F32) * (batch.len() as f64 / samples as f64);
+            mean = Some(mean.map_or(share.clone(), |mean| mean + share));
         }
-        Ok(())
+        let loss = mean.map_or(0.0, Tensor::into_scalar::<f64>);
+        if !loss.is_finite() {
+            return Err(Error::Diverged { epoch: number, loss }.into());
+        }
+        self.config.schedule.observe(loss, &mut self.plateau);
+        self.epochs_done = number;
+        self.train_seconds += started.elapsed().as_secs_f64();
+        Ok(Epoch { number, loss, learning_rate })
+    }
+
+    fn rate(&self) -> f64 {
+        let progress = self.epochs_done as f64 / self.config.epochs.max(1) as f64;
+        self.config.schedule.rate(self.config.learning_rate, progress, &self.plateau)
     }
 
     /// Takes one step down `loss`, which is `[1]` and computed from [`model`](Self::model), at the
@@ -111,8 +130,8 @@ impl<M: Module> Trainer<M> {
         if !loss.is_autodiff() || !loss.is_tracked() {
             return Err(Error::NoGradient);
         }
-        let rate = self.config.rate_after(self.epochs_done);
-        self.model = self.optimizer.step(self.config.optimizer, rate, self.model.clone(), loss.backward())?;
+        let gradients = self.config.loss_scale.map_or(loss.clone(), |scale| loss.clone() * scale).backward();
+        self.model = self.optimizer.step(&self.config, self.rate(), self.model.clone(), gradients)?;
         Ok(loss.without_autodiff())
     }
 

@@ -31,6 +31,11 @@ fn optimisers_and_schedules_match_pytorch() -> Result<()> {
         ("nesterov", constant(Optimizer::Sgd { momentum: 0.9, nesterov: true, weight_decay: 0.0 })),
         ("adam", constant(Optimizer::adam())),
         ("adam-decay", constant(Optimizer::Adam { betas: [0.8, 0.9], epsilon: 1e-3, weight_decay: 0.1 })),
+        (
+            "adam-decay",
+            constant(Optimizer::Adam { betas: [0.8, 0.9], epsilon: 1e-3, weight_decay: 0.1 })
+                .with_loss_scale(512.0),
+        ),
         ("cosine", constant(Optimizer::sgd()).with_schedule(Schedule::Cosine)),
     ];
     for device in devices!(all) {
@@ -138,12 +143,12 @@ fn trainer(dropout: f64, device: &Device) -> Trainer<Stateful> {
     config.init(Stateful::new(dropout, device)).unwrap()
 }
 
-fn checkpoint_after_two_epochs(dropout: f64, device: &Device) -> Result<Vec<u8>> {
+fn checkpoint_after_two_epochs(dropout: f64, device: &Device) -> Result<Archive> {
     let mut first = trainer(dropout, device);
     first.fit(10, Stateful::loss, |_, epoch| {
         Ok(if epoch.number == 2 { Flow::Stop } else { Flow::Continue })
     })?;
-    first.checkpoint()
+    Ok(Archive::from_bytes(&first.checkpoint().to_bytes())?)
 }
 
 /// Burn's generator is global, so the test with dropout needs a process of its own.
@@ -190,20 +195,24 @@ fn a_checkpoint_moves_between_backends_and_frozen_and_tied_weights_stay_so() -> 
 
 #[test]
 fn a_bad_checkpoint_is_refused_and_changes_nothing() -> Result<()> {
-    let good = checkpoint_after_two_epochs(0.0, &cpu())?;
+    let good = checkpoint_after_two_epochs(0.0, &cpu())?.to_bytes();
     let edited = |from: &str, to: &str| {
         let at = good.windows(from.len()).position(|window| window == from.as_bytes()).unwrap();
         [&good[..at], to.as_bytes(), &good[at + from.len()..]].concat()
     };
     let cases = [
-        (good[..good.len() - 1].to_vec(), "cannot be used"),
+        (good[..good.len() - 1].to_vec(), "truncated"),
         (edited(r#""format":"1""#, r#""format":"2""#), "format 2"),
         (edited("model/tied.0", "model/tied.7"), "no tensor `model/tied.0.weight`"),
     ];
     let mut fresh = trainer(0.0, &cpu());
     let before = fresh.model().state();
     for (bytes, words) in cases {
-        let message = fresh.restore(&bytes).unwrap_err().to_string();
+        let message = Archive::from_bytes(&bytes)
+            .map_err(Error::from)
+            .and_then(|archive| fresh.restore(&archive))
+            .unwrap_err()
+            .to_string();
         assert!(message.contains(words), "{message:?} does not say {words:?}");
         assert_eq!((fresh.epochs_done(), fresh.model().state()), (0, before.clone()));
     }
@@ -223,5 +232,23 @@ fn divergence_and_bad_settings_are_errors() -> Result<()> {
     {
         assert!(matches!(bad.init(model()), Err(Error::Parameter { .. })));
     }
+    Ok(())
+}
+
+#[test]
+fn the_plateau_schedule_matches_pytorch_across_a_resume() -> Result<()> {
+    let config =
+        TrainConfig::new(Optimizer::sgd(), 0.1).with_schedule(Schedule::Plateau { patience: 1, floor: 0.02 });
+    let fresh = || config.init(linear(Tensor::ones([1, 1], &cpu())));
+    let (mut checkpoint, mut rates) = (fresh()?.checkpoint(), Vec::new());
+    for loss in fixture(FIXTURES, "plateau-losses").iter::<f64>() {
+        let mut trainer = fresh()?;
+        trainer.restore(&checkpoint)?;
+        rates.push(
+            trainer.epoch(1, |model, _| Ok::<_, Error>(model.weight.val().sum() * 0.0 + loss))?.learning_rate,
+        );
+        checkpoint = trainer.checkpoint();
+    }
+    assert_near(&rates, &Vec::from_iter(fixture(FIXTURES, "plateau-rates").iter()), 1e-6, "rates");
     Ok(())
 }

@@ -1,10 +1,9 @@
 //! The settings, and the grid of trials that they span.
 
 use serde::{Deserialize, Serialize};
-use temper_lab::{CountOr, Fraction, Invalid, Word};
+use temper_lab::{All, CountOr, Fraction, Invalid, Word};
 
 const MAX_WIDTH: usize = 2048;
-const MAX_TRIALS: usize = 100_000;
 
 /// The settings. The defaults are the published gap study, cut down to the embedded sample.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -13,7 +12,7 @@ pub struct Config {
     /// The images, unless `--data` names others.
     pub dataset: Dataset,
     /// The two labels to tell apart.
-    pub digits: [u8; 2],
+    pub digits: [u32; 2],
     /// The layers' widths D.
     pub widths: Vec<usize>,
     /// The tubal ranks of the layers' factorisation.
@@ -124,14 +123,6 @@ impl Word for Full {
     const WORD: &'static str = "full";
 }
 
-/// As many training images as there are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct All;
-
-impl Word for All {
-    const WORD: &'static str = "all";
-}
-
 /// One point of the grid.
 #[derive(Clone, Copy, Debug)]
 pub struct Trial {
@@ -170,14 +161,6 @@ impl Config {
     }
 
     fn check(&self) -> Result<(), Invalid> {
-        let count = |key, value: usize| Invalid::unless(value > 0, key, "must be at least 1, not 0");
-        let amount = |key, value: f64| {
-            Invalid::unless(
-                value.is_finite() && value >= 0.0,
-                key,
-                format_args!("must be finite and at least 0, not {value}"),
-            )
-        };
         Invalid::axis("digits", &self.digits)?;
         Invalid::axis("widths", &self.widths)?;
         Invalid::axis("ranks", &self.ranks)?;
@@ -189,37 +172,25 @@ impl Config {
             let problem = format_args!("must be from 1 to the width, {narrowest}, or \"full\", not {rank}");
             Invalid::unless((1..=narrowest).contains(&rank), "ranks", problem)?;
         }
-        self.train_sizes.iter().filter_map(CountOr::count).try_for_each(|size| count("train_sizes", size))?;
-        self.nuclear_weights.iter().try_for_each(|weight| amount("nuclear_weights", *weight))?;
-        let (epsilon, rate) = (self.epsilon.0, self.learning_rate);
+        self.train_sizes
+            .iter()
+            .filter_map(CountOr::count)
+            .try_for_each(|size| Invalid::count("train_sizes", size))?;
+        self.nuclear_weights.iter().try_for_each(|weight| Invalid::amount("nuclear_weights", *weight))?;
+        let epsilon = self.epsilon.0;
         Invalid::unless(
             (0.0..=1.0).contains(&epsilon),
             "epsilon",
             format_args!("must be from 0 to 1, as the pixels are, not {epsilon}"),
         )?;
-        Invalid::unless(
-            rate.is_finite() && rate > 0.0,
-            "learning_rate",
-            format_args!("must be finite and above 0, not {rate}"),
-        )?;
-        amount("norm_bound", self.norm_bound)?;
-        amount("norm_penalty", self.norm_penalty)?;
-        count("repeats", self.repeats)?;
-        count("batch_size", self.batch_size)?;
-        count("record_every", self.record_every)?;
-
-        let axes = [
-            self.widths.len(),
-            self.ranks.len(),
-            self.train_sizes.len(),
-            self.nuclear_weights.len(),
+        Invalid::rate("learning_rate", self.learning_rate)?;
+        Invalid::amount("norm_bound", self.norm_bound)?;
+        Invalid::amount("norm_penalty", self.norm_penalty)?;
+        Invalid::count("batch_size", self.batch_size)?;
+        Invalid::count("record_every", self.record_every)?;
+        Invalid::grid(
+            &[self.widths.len(), self.ranks.len(), self.train_sizes.len(), self.nuclear_weights.len()],
             self.repeats,
-        ];
-        let trials = axes.into_iter().fold(1, usize::saturating_mul);
-        Invalid::unless(
-            trials <= MAX_TRIALS,
-            "repeats",
-            format_args!("times the grid makes {trials} trials; the limit is {MAX_TRIALS}"),
         )
     }
 }

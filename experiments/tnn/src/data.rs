@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use burn::tensor::{Device, Int, Tensor, TensorData};
-use temper_data::{ImageSet, Split, idx, mnist};
+use temper_data::{Augmentation, ImageSet, Split, idx, mnist};
 use temper_lab::{CountOr, Failure, Invalid, Loaded, download_progress};
 
 use crate::{Config, Dataset};
@@ -14,8 +14,8 @@ pub(crate) fn load(config: &Config, path: Option<&Path>) -> Result<Loaded<Split>
         (None, Dataset::Mnist) => (mnist::download(download_progress())?, "MNIST".to_owned()),
         (None, Dataset::Sample) => (mnist::sample(), "the embedded sample of MNIST".to_owned()),
     };
-    let data =
-        Split { train: all.train.with_labels(&config.digits), test: all.test.with_labels(&config.digits) };
+    let [train, test] = [&all.train, &all.test].map(|images| images.with_labels(&config.digits));
+    let data = Split { train, test, classes: all.classes.clone() };
     let ([first, second], available) = (config.digits, data.train.len());
     for (part, images) in [("training", &data.train), ("test", &data.test)] {
         for digit in config.digits {
@@ -44,12 +44,8 @@ pub struct Examples {
 }
 
 impl Examples {
-    pub(crate) fn new(set: &ImageSet, chosen: &[usize], digits: [u8; 2], device: &Device) -> Self {
-        let [height, width] = set.size();
-        let mut pixels = Vec::with_capacity(chosen.len() * height * width);
-        chosen
-            .iter()
-            .for_each(|index| pixels.extend(set.image(*index).iter().map(|byte| f32::from(*byte) / 255.0)));
+    pub(crate) fn new(set: &ImageSet, chosen: &[usize], digits: [u32; 2], device: &Device) -> Self {
+        let ([_, height, width], pixels) = (set.shape(), set.batch(chosen, Augmentation::default(), 0));
         let labels: Vec<i32> =
             chosen.iter().map(|index| i32::from(set.labels()[*index] == digits[1])).collect();
         Self {

@@ -10,11 +10,11 @@ mod trial;
 
 use std::path::Path;
 
-pub use config::{All, Config, Dataset, Full, OptimizerName, ScheduleName, TransformName, Trial};
+pub use config::{Config, Dataset, Full, OptimizerName, ScheduleName, TransformName, Trial};
 pub use data::Examples;
 pub use recipe::Recipe;
 use temper_data::Split;
-use temper_lab::{Experiment, Failure, Invalid, Loaded, Report, Row, Table, TrialContext};
+use temper_lab::{Experiment, Failure, Findings, Invalid, Loaded, Report, Row, TrialContext};
 
 /// The experiment.
 #[derive(Debug)]
@@ -58,7 +58,7 @@ impl Experiment for Tnn {
         Ok(vec![trial::run(config, data, trial, context)?])
     }
 
-    fn report(config: &Config, results: &Table, history: &Table) -> Report {
-        report::describe(config, results, history)
+    fn report(config: &Config, _: &Split, findings: Findings<'_>) -> Result<Report, Failure> {
+        Ok(report::describe(config, findings.results, findings.history))
     }
 }

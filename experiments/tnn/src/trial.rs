@@ -3,7 +3,8 @@
 use burn::module::Module;
 use temper_data::Split;
 use temper_lab::{Failure, Row, TrialContext};
-use temper_train::{Flow, Trainer, shuffled};
+use temper_models::{Architecture, ImageInput, Model, Network, TNetShape};
+use temper_train::{Archive, Flow, Trainer, shuffled};
 use tproduct::TNet;
 
 use crate::{Config, Examples, Recipe, Trial};
@@ -35,7 +36,7 @@ pub(crate) fn run(
         Ok::<_, Failure>(row.with("train_seconds", format_args!("{:.4}", trainer.train_seconds())))
     };
     match context.take_checkpoint() {
-        Some(checkpoint) => trainer.restore(&checkpoint)?,
+        Some(checkpoint) => trainer.restore(&Archive::from_bytes(&checkpoint)?)?,
         None => context.record(&snapshot(&trainer)?)?,
     }
     let trained = trainer.fit(
@@ -45,13 +46,25 @@ pub(crate) fn run(
             if epoch.number % config.record_every == 0 || epoch.number == config.epochs {
                 context.record(&snapshot(trainer)?)?;
             }
-            context.reached(epoch.number as f64 / config.epochs as f64, || trainer.checkpoint())?;
+            context
+                .reached(epoch.number as f64 / config.epochs as f64, || trainer.checkpoint().to_bytes())?;
             Ok(Flow::Continue)
         },
     );
     trained.map_err(as_divergence)?;
 
     let net = trainer.model();
+    context.offer_model(|| {
+        let (architecture, input) =
+            (Architecture::TNet(TNetShape::of(net)?), ImageInput::raw(data.train.shape()));
+        Ok(Model::new(
+            architecture,
+            &Network::TNet(net.clone()),
+            input,
+            config.digits.map(|digit| digit.to_string()).into(),
+        )?
+        .to_bytes())
+    })?;
     let test =
         Examples::new(&data.test, &Vec::from_iter(0..data.test.len()), config.digits, context.device());
     let (on_train, on_test) = (recipe.evaluate(net, &train)?, recipe.evaluate(net, &test)?);

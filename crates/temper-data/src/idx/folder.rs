@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use walkdir::WalkDir;
+
 use super::{Idx, IdxProblem, read};
 use crate::mnist::FILE_NAMES;
 use crate::{Error, ImageSet, Result, Split};
@@ -23,15 +25,15 @@ pub fn read_split(path: &Path) -> Result<Split> {
     let [train_images, train_labels, test_images, test_labels] = locate(path)?;
     let train = labelled(&train_images, read(&train_images)?, &train_labels, read(&train_labels)?)?;
     let test = labelled(&test_images, read(&test_images)?, &test_labels, read(&test_labels)?)?;
-    if test.size() != train.size() {
-        let ([height, width], [rows, cols]) = (train.size(), test.size());
+    if test.shape() != train.shape() {
+        let ([_, height, width], [_, rows, cols]) = (train.shape(), test.shape());
         return Err(misshapen(
             &test_images,
             vec![test.len(), rows, cols],
             format!("the training images are {height} × {width}"),
         ));
     }
-    Ok(Split { train, test })
+    Ok(Split::numbered(train, test))
 }
 
 fn labelled(images_path: &Path, images: Idx, labels_path: &Path, labels: Idx) -> Result<ImageSet> {
@@ -46,7 +48,7 @@ fn labelled(images_path: &Path, images: Idx, labels_path: &Path, labels: Idx) ->
         let need = format!("{} has {count} images, which need one label each", images_path.display());
         return Err(misshapen(labels_path, labels.shape, need));
     }
-    Ok(ImageSet::new([height, width], images.values, labels.values))
+    Ok(ImageSet::new([1, height, width], images.values, labels.values))
 }
 
 fn misshapen(path: &Path, found: Vec<usize>, need: String) -> Error {
@@ -94,10 +96,8 @@ impl Candidate {
 
 fn locate(path: &Path) -> Result<[PathBuf; 4]> {
     let is_folder = fs::metadata(path).map_err(Error::io(path))?.is_dir();
-    let folder =
-        if is_folder { path } else { path.parent().filter(|parent| *parent != "").unwrap_or(".".as_ref()) };
-    let mut candidates = Vec::new();
-    collect(folder, 0, &mut candidates).map_err(Error::io(folder))?;
+    let folder = if is_folder { path } else { crate::folder_of(path) };
+    let mut candidates = Vec::from_iter(candidates(folder));
     if !is_folder {
         let named = Candidate::new(path, 0).ok_or_else(|| Error::Unrecognised { path: path.to_owned() })?;
         candidates.retain(|other| other.prefix == named.prefix && other.part != named.part);
@@ -124,15 +124,16 @@ fn locate(path: &Path) -> Result<[PathBuf; 4]> {
     Ok(std::array::from_fn(|part| chosen[part].path.clone()))
 }
 
-fn collect(folder: &Path, depth: usize, found: &mut Vec<Candidate>) -> std::io::Result<()> {
-    for entry in fs::read_dir(folder)? {
-        let path = entry?.path();
-        if !path.is_dir() {
-            found.extend(Candidate::new(&path, depth));
-        } else if depth < MAX_FOLDER_DEPTH {
-            // A subfolder that cannot be read is somebody else's business.
-            collect(&path, depth + 1, found).ok();
-        }
-    }
-    Ok(())
+/// Whether `path` looks like something for [`read_split`].
+pub(crate) fn is_here(path: &Path) -> bool {
+    candidates(path).next().is_some()
+}
+
+fn candidates(folder: &Path) -> impl Iterator<Item = Candidate> {
+    // A subfolder that cannot be read is somebody else's business.
+    let entries =
+        WalkDir::new(folder).max_depth(MAX_FOLDER_DEPTH + 1).follow_links(true).into_iter().flatten();
+    entries
+        .filter(|entry| entry.file_type().is_file())
+        .filter_map(|entry| Candidate::new(entry.path(), entry.depth()))
 }

@@ -9,7 +9,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 use std::path::Path;
 
-use flate2::bufread::MultiGzDecoder;
+pub(crate) use folder::is_here;
 pub use folder::read_split;
 
 use crate::{Error, Result};
@@ -73,16 +73,8 @@ pub fn read(path: &Path) -> Result<Idx> {
 }
 
 /// Reads IDX data, plain or gzipped, from any source.
-pub fn parse(mut source: impl BufRead) -> std::result::Result<Idx, IdxProblem> {
-    // The contents decide, because browsers unpack downloads and keep the `.gz`.
-    if source.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
-        parse_plain(MultiGzDecoder::new(source))
-    } else {
-        parse_plain(source)
-    }
-}
-
-fn parse_plain(mut source: impl Read) -> std::result::Result<Idx, IdxProblem> {
+pub fn parse(source: impl BufRead) -> std::result::Result<Idx, IdxProblem> {
+    let mut source = crate::gzip::unpacked(source)?;
     let mut word = || {
         let mut bytes = [0; 4];
         match source.read_exact(&mut bytes) {

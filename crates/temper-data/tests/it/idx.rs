@@ -1,14 +1,14 @@
 //! IDX files as people have them, and as they get damaged.
 
 use std::fs;
-use std::io::Write;
 use std::path::Path;
 
-use flate2::write::GzEncoder;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use temper_data::idx::{Idx, parse, read_split};
 use tempfile::TempDir;
+
+use crate::gzip;
 
 const OFFICIAL: [&str; 4] = [
     "train-images-idx3-ubyte",
@@ -23,12 +23,6 @@ fn encode(shape: &[u32], values: impl IntoIterator<Item = u8>) -> Vec<u8> {
         .chain(shape.iter().flat_map(|len| len.to_be_bytes()))
         .chain(values)
         .collect()
-}
-
-fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    encoder.write_all(bytes).unwrap();
-    encoder.finish().unwrap()
 }
 
 fn write_set(folder: &Path, names: [impl AsRef<Path>; 4], gzipped: bool) {

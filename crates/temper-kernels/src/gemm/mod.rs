@@ -35,6 +35,7 @@ pub struct Product<'a> {
     b: Matrices<'a>,
     first: usize,
     reversed: bool,
+    accumulate: bool,
 }
 
 impl<'a> Product<'a> {
@@ -45,7 +46,12 @@ impl<'a> Product<'a> {
     pub fn new(c: MatricesMut<'a>, a: Matrices<'a>, b: Matrices<'a>) -> Self {
         let ([batch, m, n], k) = (c.layout.dims, a.dims()[2]);
         assert!(a.dims() == [batch, m, k] && b.dims() == [batch, k, n], "the shapes of a product disagree");
-        Self { c, a, b, first: 0, reversed: false }
+        Self { c, a, b, first: 0, reversed: false, accumulate: false }
+    }
+
+    /// Adds to `c` if `accumulate` holds, instead of overwriting it.
+    pub fn accumulating(self, accumulate: bool) -> Self {
+        Self { accumulate, ..self }
     }
 
     /// Takes the matrices in a cycle from number `first`, or in just the reverse of that order.
@@ -66,6 +72,7 @@ impl<'a> Product<'a> {
         };
         let part = |([batch, rows, cols], c): ([std::ops::Range<usize>; 3], _)| {
             Self::new(c, self.a.part([batch.clone(), rows, 0..k]), self.b.part([batch, 0..k, cols]))
+                .accumulating(self.accumulate)
         };
         self.c.into_parts(size).into_iter().map(part).collect()
     }
@@ -91,7 +98,7 @@ impl Vectorized for Work<'_> {
 
     #[inline(always)]
     fn run<S: Lanes>(self, simd: S) {
-        let Self { product: Product { c, a, b, first, reversed }, packed_a, packed_b } = self;
+        let Self { product: Product { c, a, b, first, reversed, accumulate }, packed_a, packed_b } = self;
         let ([batch, m, n], k, width) = (c.layout.dims, a.dims()[2], Panel::<S>::WIDTH);
         let ([a_step, a_stride], [b_step, b_stride], [c_step, c_stride]) =
             (a.stored.strides, b.stored.strides, c.layout.strides);
@@ -106,7 +113,7 @@ impl Vectorized for Work<'_> {
         // The next `b` is fetched if it is one piece of memory, as weights are.
         let steps = k * n.div_ceil(width) * m.div_ceil(BLOCK_ROWS) * panels[0][usize::from(n <= width)].tiles;
         let bytes_per_step =
-            if b_step == k * n { (size_of::<f32>() * b_step).div_ceil(steps).min(64) } else { 0 };
+            if b_stride == b.stored.dims[2] { (size_of::<f32>() * k * n).div_ceil(steps).min(64) } else { 0 };
 
         let distance = LOOKAHEAD_FLOATS.div_ceil(k * n);
         let matrix_at = |turn: usize| (first + if reversed { batch - 1 - turn } else { turn }) % batch;
@@ -141,8 +148,12 @@ impl Vectorized for Work<'_> {
                         }
                         let start =
                             c.start.wrapping_add(matrix * c_step + rows.start * c_stride + cols.start);
-                        let target =
-                            Target { start, stride: c_stride, cols: cols.len(), accumulate: terms.start > 0 };
+                        let target = Target {
+                            start,
+                            stride: c_stride,
+                            cols: cols.len(),
+                            accumulate: accumulate || terms.start > 0,
+                        };
                         let tile = Tile {
                             depth: terms.len(),
                             a: left.0.as_ptr(),

@@ -105,6 +105,20 @@ impl<'a> MatricesMut<'a> {
         Self { start: values.as_mut_ptr(), layout, borrow: PhantomData }
     }
 
+    /// One row of one matrix.
+    ///
+    /// # Panics
+    /// If there is no such row.
+    #[inline(always)]
+    pub fn row(&mut self, matrix: usize, row: usize) -> &mut [f32] {
+        let Layout { dims: [batch, rows, cols], strides } = self.layout;
+        assert!(matrix < batch && row < rows);
+        // SAFETY: the row is one of this view's own, and `&mut self` is exclusive.
+        unsafe {
+            std::slice::from_raw_parts_mut(self.start.add(matrix * strides[0] + row * strides[1]), cols)
+        }
+    }
+
     /// Cuts the view into parts of at most `size`, each with the ranges that it covers.
     pub fn into_parts(self, size: [usize; 3]) -> Vec<([Range<usize>; 3], Self)> {
         let (mut parts, along) = (Vec::new(), |axis: usize| spans(self.layout.dims[axis], size[axis]));

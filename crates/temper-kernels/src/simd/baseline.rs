@@ -35,6 +35,11 @@ impl Lanes for Baseline {
     }
 
     #[inline(always)]
+    fn mul(self, a: Four, b: Four) -> Four {
+        from_fn(|i| a[i] * b[i])
+    }
+
+    #[inline(always)]
     fn mul_add(self, a: Four, b: Four, c: Four) -> Four {
         // Without the instruction, `mul_add` is a slow library call.
         from_fn(|i| if cfg!(target_arch = "aarch64") { a[i].mul_add(b[i], c[i]) } else { a[i] * b[i] + c[i] })

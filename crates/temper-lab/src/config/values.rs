@@ -37,6 +37,41 @@ impl Invalid {
         )
     }
 
+    /// An error if `value` is 0.
+    pub fn count(key: &'static str, value: usize) -> Result<(), Self> {
+        Self::unless(value > 0, key, "must be at least 1, not 0")
+    }
+
+    /// An error unless `value` is finite and at least 0.
+    pub fn amount(key: &'static str, value: f64) -> Result<(), Self> {
+        Self::unless(
+            value.is_finite() && value >= 0.0,
+            key,
+            format_args!("must be finite and at least 0, not {value}"),
+        )
+    }
+
+    /// An error unless `value` is finite and above 0.
+    pub fn rate(key: &'static str, value: f64) -> Result<(), Self> {
+        Self::unless(
+            value.is_finite() && value > 0.0,
+            key,
+            format_args!("must be finite and above 0, not {value}"),
+        )
+    }
+
+    /// An error unless `repeats` is at least 1, and the grid with these `axes` has at most 100,000 trials.
+    pub fn grid(axes: &[usize], repeats: usize) -> Result<(), Self> {
+        const MAX_TRIALS: usize = 100_000;
+        let trials = axes.iter().copied().fold(repeats, usize::saturating_mul);
+        Self::count("repeats", repeats)?;
+        Self::unless(
+            trials <= MAX_TRIALS,
+            "repeats",
+            format_args!("times the grid makes {trials} trials; the limit is {MAX_TRIALS}"),
+        )
+    }
+
     /// An error unless `values`, an axis of a grid, has 1 to 1,000 values and none of them twice.
     pub fn axis<T: PartialEq + Display>(key: &'static str, values: &[T]) -> Result<(), Self> {
         Self::unless((1..=1000).contains(&values.len()), key, "must list 1 to 1000 values")?;
@@ -72,6 +107,14 @@ impl<'de> Deserialize<'de> for Fraction {
 pub trait Word {
     /// The word, in lower case.
     const WORD: &'static str;
+}
+
+/// As many as there are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct All;
+
+impl Word for All {
+    const WORD: &'static str = "all";
 }
 
 /// A whole number, or a word such as `"all"` for no number.

@@ -1,12 +1,15 @@
 //! The run folder: claiming a new one, and recognising one that an earlier command began.
 
 pub(crate) mod atomic;
+mod events;
+mod history;
 mod trial;
 
 use std::path::{Path, PathBuf};
 
+pub(crate) use history::{History, rows_of};
 use serde::{Deserialize, Serialize};
-pub(crate) use trial::{History, Outcome, TrialFolder};
+pub(crate) use trial::{Outcome, TrialFolder};
 
 use crate::config::Settings;
 use crate::error::{AtPath, Error, Result};

@@ -1,12 +1,11 @@
 //! One trial's files under `trials/`.
 
 use std::fs::{self, File};
-use std::io::{Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{FORMAT, atomic};
+use super::{FORMAT, History, atomic};
 use crate::Row;
 use crate::error::{AtPath, Result};
 
@@ -76,15 +75,19 @@ impl TrialFolder {
         Ok(())
     }
 
+    pub fn save_model(&self, bytes: &[u8]) -> Result<()> {
+        atomic::write(&self.0.join("model.temper"), bytes)
+    }
+
     pub fn history_path(&self) -> PathBuf {
         self.0.join("history.csv")
     }
 
     /// The last checkpoint if there is one, and the history cut back to that moment.
-    pub fn resume(&self) -> Result<(Resumption, History)> {
+    pub fn resume(&self, coordinates: &Row) -> Result<(Resumption, History)> {
         let path = self.0.join("checkpoint");
         let Some(mut bytes) = atomic::read(&path)? else {
-            return Ok((Resumption::default(), History::open(self.history_path(), 0)?));
+            return Ok((Resumption::default(), History::open(self.history_path(), 0, coordinates)?));
         };
         let state = bytes.split_off(bytes.iter().position(|byte| *byte == b'\n').map_or(0, |end| end + 1));
         let header = serde_json::from_slice::<CheckpointHeader>(&bytes).ok();
@@ -95,7 +98,7 @@ impl TrialFolder {
             intact.ok_or("damaged, or of another format; delete it to start this trial again").at(&path)?;
         Ok((
             Resumption { state: Some(state), seconds: header.seconds },
-            History::open(self.history_path(), header.history_bytes)?,
+            History::open(self.history_path(), header.history_bytes, coordinates)?,
         ))
     }
 
@@ -110,40 +113,5 @@ impl TrialFolder {
             writeln!(file, "{}", serde_json::to_string(&header)?)?;
             Ok(file.write_all(state)?)
         })
-    }
-}
-
-/// A trial's `history.csv`, which grows row by row so that memory does not.
-pub(crate) struct History {
-    path: PathBuf,
-    writer: csv::Writer<File>,
-    has_header: bool,
-}
-
-impl History {
-    fn open(path: PathBuf, kept_bytes: u64) -> Result<Self> {
-        let mut file = File::options().create(true).truncate(false).write(true).open(&path).at(&path)?;
-        if file.metadata().at(&path)?.len() < kept_bytes {
-            return Err(
-                "shorter than at the trial's checkpoint; delete the checkpoint to start this trial again",
-            )
-            .at(&path);
-        }
-        file.set_len(kept_bytes).and_then(|()| file.seek(SeekFrom::End(0))).at(&path)?;
-        Ok(Self { path, writer: csv::Writer::from_writer(file), has_header: kept_bytes > 0 })
-    }
-
-    pub fn append(&mut self, row: &Row) -> Result<()> {
-        if !std::mem::replace(&mut self.has_header, true) {
-            self.writer.write_record(row.cells().map(|(column, _)| column)).at(&self.path)?;
-        }
-        self.writer.write_record(row.cells().map(|(_, value)| value)).at(&self.path)?;
-        self.writer.flush().at(&self.path)
-    }
-
-    /// Makes the rows so far durable, and returns their length in bytes.
-    pub fn sync(&mut self) -> Result<u64> {
-        let mut file = self.writer.get_ref();
-        file.sync_all().and_then(|()| file.stream_position()).at(&self.path)
     }
 }

@@ -1,11 +1,17 @@
 //! The report as one page that needs no network and no script.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::{Figure, Provenance, Report, SummaryTable};
+use super::{Figure, Picture, Provenance, Report, SummaryTable};
 
 /// `drawings` are figures with their SVG, whose text plotters has escaped.
-pub(super) fn page(report: &Report, drawings: &[(&Figure, String)], run: &Provenance<'_>) -> String {
+pub(super) fn page(
+    report: &Report,
+    drawings: &[(&Figure, String)],
+    pictures: &[(&Picture, Vec<u8>)],
+    run: &Provenance<'_>,
+) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -34,6 +40,12 @@ pub(super) fn page(report: &Report, drawings: &[(&Figure, String)], run: &Proven
                         @for (figure, svg) in drawings {
                             figure { (PreEscaped(svg)) figcaption { (figure.caption) } }
                         }
+                    }
+                }
+                @for (picture, png) in pictures {
+                    figure.picture {
+                        img src={ "data:image/png;base64," (BASE64_STANDARD.encode(png)) } alt=(picture.caption);
+                        figcaption { (picture.caption) }
                     }
                 }
                 @for summary in &report.tables { (table(summary)) }

@@ -1,10 +1,13 @@
 //! What a report holds, and writing it out.
 
 mod html;
+mod picture;
 mod plot;
 
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
+
+pub use picture::Picture;
 
 use crate::error::{AtPath, Result};
 use crate::folder::atomic;
@@ -19,6 +22,8 @@ pub struct Report {
     pub introduction: Vec<String>,
     /// The figures, in the page and in `figures/`.
     pub figures: Vec<Figure>,
+    /// The pictures, in the page and in `figures/`.
+    pub pictures: Vec<Picture>,
     /// The tables, in the page and on standard output.
     pub tables: Vec<SummaryTable>,
 }
@@ -135,7 +140,14 @@ pub(crate) fn write(folder: &Path, report: &Report, provenance: &Provenance<'_>)
         atomic::write(&path, &svg)?;
         drawings.push((figure, svg));
     }
+    let mut pictures = Vec::new();
+    for picture in &report.pictures {
+        let path = figures.join(format!("{}.png", picture.name));
+        let png = picture.to_png().at(&path)?;
+        atomic::write(&path, &png)?;
+        pictures.push((picture, png));
+    }
     let page = folder.join("report.html");
-    atomic::write(&page, html::page(report, &drawings, provenance))?;
+    atomic::write(&page, html::page(report, &drawings, &pictures, provenance))?;
     Ok(page)
 }

@@ -9,9 +9,10 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use crate::backend::use_threads;
 use crate::config::Settings;
 use crate::error::{Error, Result};
-use crate::study::{Study, use_threads};
+use crate::study::Study;
 use crate::{Backend, Experiment, console, trial};
 
 #[derive(Serialize, Deserialize)]

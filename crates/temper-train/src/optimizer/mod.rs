@@ -10,7 +10,7 @@ use burn::tensor::{Gradients, Tensor};
 use temper_kernels::on_host;
 
 use crate::error::require;
-use crate::{Error, Result};
+use crate::{Error, Result, TrainConfig};
 
 /// An update rule. Weight decay adds its multiple of the weight to the gradient.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -110,12 +110,20 @@ pub(crate) struct OptimizerState(pub BTreeMap<usize, Memory>);
 impl OptimizerState {
     pub fn step<M: Module>(
         &mut self,
-        rule: Optimizer,
+        config: &TrainConfig,
         rate: f64,
         model: M,
         gradients: Gradients,
     ) -> Result<M> {
-        let mut stepper = Stepper { state: self, rule, rate, gradients, place: 0, updated: HashMap::new() };
+        let mut stepper = Stepper {
+            state: self,
+            rule: config.optimizer,
+            loss_scale: config.loss_scale,
+            rate,
+            gradients,
+            place: 0,
+            updated: HashMap::new(),
+        };
         let model = model.map(&mut stepper);
         if stepper.updated.is_empty() { Err(Error::NoGradient) } else { Ok(model) }
     }
@@ -125,6 +133,7 @@ struct Stepper<'a> {
     state: &'a mut OptimizerState,
     rule: Optimizer,
     rate: f64,
+    loss_scale: Option<f64>,
     gradients: Gradients,
     place: usize,
     /// The new values so far. A tied weight is visited twice, and must stay one tensor.
@@ -143,6 +152,10 @@ impl ModuleMapper for Stepper<'_> {
                 Some(tied) => param.map(|_| Tensor::from_dispatch(tied.clone())),
                 None => param,
             };
+        };
+        let gradient = match self.loss_scale {
+            Some(scale) => gradient.clone().mask_fill(gradient.is_finite().bool_not(), 0.0) / scale,
+            None => gradient,
         };
         let strategy = weight.gradient_checkpointing_strategy();
         let weight = weight.without_autodiff();

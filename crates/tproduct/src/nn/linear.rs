@@ -223,6 +223,12 @@ impl TLinear {
         product.expect("a layer has at least one factor")
     }
 
+    /// The tubes in an input and in an output.
+    pub fn widths(&self) -> [usize; 2] {
+        let factors = self.stored();
+        [factors[0].val().dims()[1], factors[factors.len() - 1].val().dims()[2]]
+    }
+
     /// The layer's transform.
     pub fn transform(&self) -> &Transform {
         &self.transform

@@ -160,6 +160,11 @@ impl Transform {
         }))
     }
 
+    /// The constructor that made it: `dct`, `fourier`, `haar`, `identity`, `matrix` or `fitted`.
+    pub fn name(&self) -> &'static str {
+        self.0.name
+    }
+
     /// The tube length `c`.
     pub fn tube_len(&self) -> usize {
         self.0.layout.len()

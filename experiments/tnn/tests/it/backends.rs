@@ -7,7 +7,9 @@ use temper_testing::{assert_near, devices, numbers, random};
 use temper_tnn::{Config, Examples, OptimizerName, Recipe, Trial};
 use temper_train::Batch;
 
-use crate::{Sandbox, number};
+use temper_testing::number;
+
+use crate::sandbox;
 
 /// The losses of four steps, and how far they moved the second layer's weight.
 fn train(config: &Config, rank: Option<usize>, device: &Device) -> [Vec<f64>; 2] {
@@ -28,7 +30,7 @@ fn train(config: &Config, rank: Option<usize>, device: &Device) -> [Vec<f64>; 2]
     let batches = [[0, 1, 2], [3, 4, 5], [5, 0, 3], [1, 4, 2]];
     let losses = batches.map(|samples| {
         trainer
-            .step(recipe.loss(trainer.model(), Batch { samples: &samples }).unwrap())
+            .step(recipe.loss(trainer.model(), Batch { samples: &samples, seed: 0 }).unwrap())
             .unwrap()
             .into_scalar()
     });
@@ -51,7 +53,7 @@ fn training_steps_agree() {
 
 #[test]
 fn a_tiny_study_agrees() {
-    let sandbox = Sandbox::new();
+    let sandbox = sandbox();
     let backends = [
         ("flex", cfg!(feature = "flex")),
         ("ndarray", cfg!(feature = "ndarray")),

@@ -2,23 +2,11 @@
 
 use std::fs;
 
-use crate::{Sandbox, files};
-
-#[track_caller]
-fn assert_refused(sandbox: &Sandbox, arguments: &str, words: &str) {
-    let before = files(sandbox.0.path());
-    let (stdout, stderr) = sandbox.finish(arguments, false);
-    assert!(
-        stderr.starts_with("error: ") && stderr.contains(words),
-        "{arguments}: {stderr:?} does not say {words:?}"
-    );
-    assert_eq!((stdout.as_str(), stderr.lines().count()), ("", 1), "{stderr}");
-    assert!(files(sandbox.0.path()) == before, "{arguments} changed a file");
-}
+use crate::sandbox;
 
 #[test]
 fn bad_settings() {
-    let sandbox = Sandbox::new();
+    let sandbox = sandbox();
     fs::write(sandbox.path("typo.toml"), "epochs = 2\n\nlearnig_rate = 0.1\n").unwrap();
     fs::write(sandbox.path("zero.toml"), "epochs = 2\nranks = [0]\n").unwrap();
     fs::write(sandbox.path("broken.toml"), "epochs = 2\nranks = [4,\nwidths = 3").unwrap();
@@ -43,42 +31,42 @@ fn bad_settings() {
         ("--set train_sizes=801", "asks for 801 images, but the embedded sample of MNIST has only 800"),
     ];
     for (arguments, words) in cases {
-        assert_refused(&sandbox, arguments, words);
+        sandbox.assert_refused(arguments, words);
     }
 }
 
 #[test]
 fn bad_data() {
-    let sandbox = Sandbox::new();
-    assert_refused(&sandbox, "gap --data nowhere", "nowhere: ");
+    let sandbox = sandbox();
+    sandbox.assert_refused("gap --data nowhere", "nowhere: ");
     sandbox.write_images("data", 0);
     let path = sandbox.path("data/train-images-idx3-ubyte");
     let mut bytes = fs::read(&path).unwrap();
     fs::write(&path, &bytes[..100]).unwrap();
-    assert_refused(&sandbox, "gap --data data", "train-images-idx3-ubyte: the file is truncated");
+    sandbox.assert_refused("gap --data data", "train-images-idx3-ubyte: the file is truncated");
     bytes[4..8].copy_from_slice(&1_000_000_000u32.to_be_bytes());
     fs::write(&path, bytes).unwrap();
-    assert_refused(&sandbox, "gap --data data", "claims the shape [1000000000, 4, 5]");
+    sandbox.assert_refused("gap --data data", "claims the shape [1000000000, 4, 5]");
 }
 
 #[test]
 fn a_folder_that_belongs_to_something_else() {
-    let sandbox = Sandbox::new();
+    let sandbox = sandbox();
     for (folder, shade) in [("data", 0), ("moved", 0), ("other", 1)] {
         sandbox.write_images(folder, shade);
     }
     let run = "tiny.toml --set train_sizes=4 --out run";
     sandbox.run(&format!("{run} --data data"));
     sandbox.run(&format!("{run} --data moved --set checkpoint_seconds=5"));
-    assert_refused(&sandbox, &format!("{run} --data data --set epochs=3"), "`epochs` is 2 there and 3 here");
-    assert_refused(&sandbox, &format!("{run} --data data --seed 1"), "`seed` is 0 there and 1 here");
-    assert_refused(&sandbox, &format!("{run} --data other"), "the data differ");
+    sandbox.assert_refused(&format!("{run} --data data --set epochs=3"), "`epochs` is 2 there and 3 here");
+    sandbox.assert_refused(&format!("{run} --data data --seed 1"), "`seed` is 0 there and 1 here");
+    sandbox.assert_refused(&format!("{run} --data other"), "the data differ");
 
     fs::write(sandbox.path("run/run.json"), r#"{"format_version": 2}"#).unwrap();
-    assert_refused(&sandbox, &format!("{run} --data data"), "has run format 2");
+    sandbox.assert_refused(&format!("{run} --data data"), "has run format 2");
     fs::write(sandbox.path("data/results.csv"), "a user's own").unwrap();
-    assert_refused(&sandbox, "tiny.toml --out data", "would overwrite its results.csv");
-    assert_refused(&sandbox, "tiny.toml --out tiny.toml", "is a file");
+    sandbox.assert_refused("tiny.toml --out data", "would overwrite its results.csv");
+    sandbox.assert_refused("tiny.toml --out tiny.toml", "is a file");
 }
 
 #[test]
@@ -88,13 +76,13 @@ fn a_backend_that_is_not_there() {
     } else {
         "build again with `--features wgpu`"
     };
-    assert_refused(&Sandbox::new(), "--backend wgpu:99", words);
+    sandbox().assert_refused("--backend wgpu:99", words);
 }
 
 #[test]
 #[cfg(all(feature = "wgpu", target_os = "linux"))]
 fn wgpu_without_a_driver() {
-    let sandbox = Sandbox::new();
+    let sandbox = sandbox();
     let hidden = [
         ("VK_ICD_FILENAMES", "none"),
         ("VK_DRIVER_FILES", "none"),

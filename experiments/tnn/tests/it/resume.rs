@@ -1,21 +1,14 @@
 //! However a study is split or interrupted, its results are those of a plain run.
 
 use std::process::{Child, Stdio};
-use std::time::{Duration, Instant};
 
-use crate::{Sandbox, files};
+use temper_testing::{Sandbox, files, wait_until};
+
+use crate::sandbox;
 
 /// Trials long enough to be interrupted, with a checkpoint after every epoch.
 const LONGER: &str =
     "tiny.toml --set train_sizes=30 --set epochs=40 --set record_every=3 --set checkpoint_seconds=0";
-
-fn wait_until(what: &str, mut ready: impl FnMut() -> bool) {
-    let started = Instant::now();
-    while !ready() {
-        assert!(started.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(5));
-    }
-}
 
 fn count(sandbox: &Sandbox, name: &str) -> usize {
     files(&sandbox.path("run")).keys().filter(|path| path.ends_with(name)).count()
@@ -33,7 +26,7 @@ fn start(sandbox: &Sandbox, arguments: &str, checkpoints: usize) -> Child {
 
 #[test]
 fn jobs_threads_and_shards_change_nothing() {
-    let sandbox = Sandbox::new();
+    let sandbox = sandbox();
     // Large enough for the kernels to share out their work.
     let study = "tiny.toml --set widths=28 --set batch_size=30";
     sandbox.run(&format!("{study} --threads 1 --out plain"));
@@ -61,7 +54,7 @@ fn jobs_threads_and_shards_change_nothing() {
 
 #[test]
 fn a_killed_run_goes_on_from_its_checkpoint() {
-    let sandbox = Sandbox::new();
+    let sandbox = sandbox();
     sandbox.run(&format!("{LONGER} --out plain"));
     let mut child = start(&sandbox, LONGER, 1);
     child.kill().unwrap();
@@ -114,7 +107,7 @@ mod signals {
     fn no_worker_outlives_ctrl_c_or_its_parent() {
         // A terminal sends Ctrl-C to the whole process group, which a negative number stands for.
         for (name, group) in [("INT", "-"), ("KILL", "")] {
-            let sandbox = Sandbox::new();
+            let sandbox = sandbox();
             let mut parent = start(&sandbox, &format!("{LONGER} --set epochs=100000 --jobs 2"), 2);
             let workers = workers_of(&parent);
             assert_eq!(workers.len(), 2);
@@ -129,7 +122,7 @@ mod signals {
 
     #[test]
     fn a_dead_workers_trial_fails_and_resumes_in_the_next_run() {
-        let (sandbox, study) = (Sandbox::new(), format!("{LONGER} --jobs 2"));
+        let (sandbox, study) = (sandbox(), format!("{LONGER} --jobs 2"));
         sandbox.run(&format!("{LONGER} --out plain"));
         let mut parent = start(&sandbox, &study, 2);
         signal("KILL", &workers_of(&parent)[0]);

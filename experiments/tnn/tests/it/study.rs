@@ -2,11 +2,13 @@
 
 use std::fs;
 
-use crate::{Sandbox, number};
+use temper_testing::number;
+
+use crate::sandbox;
 
 #[test]
 fn a_study_fills_a_run_folder_whose_config_repeats_it() {
-    let sandbox = Sandbox::new();
+    let sandbox = sandbox();
     let (stdout, _) = sandbox.run("tiny.toml --seed 5");
     assert!(stdout.contains("the embedded sample") && stdout.contains("adv. gap"), "{stdout}");
     let report = stdout.lines().last().unwrap().strip_prefix("Report: ").unwrap();
@@ -31,7 +33,7 @@ fn a_study_fills_a_run_folder_whose_config_repeats_it() {
 
 #[test]
 fn training_learns_and_the_penalty_lowers_the_stable_rank() {
-    let sandbox = Sandbox::new();
+    let sandbox = sandbox();
     let settings = "--set ranks=full --set train_sizes=80 --set epochs=12 --set learning_rate=0.01 --set nuclear_weights=[0,0.003]";
     sandbox.run(&format!("tiny.toml {settings} --set epsilon=8/255 --set record_every=12 --out run"));
     for row in sandbox.rows("run/results.csv") {
@@ -55,7 +57,7 @@ fn training_learns_and_the_penalty_lowers_the_stable_rank() {
 
 #[test]
 fn every_transform_trains_on_images_of_any_shape() {
-    let sandbox = Sandbox::new();
+    let sandbox = sandbox();
     sandbox.write_images("a<b>&c", 0);
     for transform in ["dct", "fourier", "haar", "identity", "fitted"] {
         let settings = format!(
@@ -73,7 +75,7 @@ fn every_transform_trains_on_images_of_any_shape() {
 
 #[test]
 fn a_named_data_set_comes_from_the_cache() {
-    let sandbox = Sandbox::new();
+    let sandbox = sandbox();
     sandbox.write_images("cache/mnist", 0);
     let (stdout, _) = sandbox.run("tiny.toml --set dataset=mnist --set train_sizes=4");
     assert!(stdout.contains("Data: MNIST (12 training"), "{stdout}");
@@ -81,7 +83,7 @@ fn a_named_data_set_comes_from_the_cache() {
 
 #[test]
 fn a_diverging_trial_fails_alone() {
-    let sandbox = Sandbox::new();
+    let sandbox = sandbox();
     for jobs in [1, 2] {
         let settings = "--set train_sizes=20 --set optimizer=sgd --set nuclear_weights=[1e38,0]";
         let (_, stderr) =
@@ -94,7 +96,7 @@ fn a_diverging_trial_fails_alone() {
 
 #[test]
 fn a_dry_run_shows_each_published_config_and_writes_nothing() {
-    let sandbox = Sandbox::new();
+    let sandbox = sandbox();
     for (name, trials) in [
         ("gap", 400),
         ("implicit-bias", 2),
@@ -108,12 +110,12 @@ fn a_dry_run_shows_each_published_config_and_writes_nothing() {
             "{stdout}"
         );
     }
-    assert_eq!(fs::read_dir(&sandbox.0).unwrap().count(), 1);
+    assert_eq!(fs::read_dir(sandbox.path("")).unwrap().count(), 1);
 }
 
 #[test]
 fn a_config_saved_on_windows_reads_the_same() {
-    let sandbox = Sandbox::new();
+    let sandbox = sandbox();
     fs::write(sandbox.path("windows.toml"), format!("\u{feff}{}", crate::TINY.replace('\n', "\r\n")))
         .unwrap();
     assert_eq!(sandbox.run("windows.toml --dry-run"), sandbox.run("tiny.toml --dry-run"));
@@ -121,10 +123,10 @@ fn a_config_saved_on_windows_reads_the_same() {
 
 #[test]
 fn a_long_history_is_kept_whole_but_drawn_thin() {
-    let sandbox = Sandbox::new();
+    let sandbox = sandbox();
     let command = "tiny.toml --set ranks=2 --set train_sizes=8 --out run";
     sandbox.run(command);
-    let (path, text) = crate::files(&sandbox.path("run/trials"))
+    let (path, text) = temper_testing::files(&sandbox.path("run/trials"))
         .into_iter()
         .find(|(path, _)| path.ends_with("history.csv"))
         .unwrap();
@@ -135,4 +137,32 @@ fn a_long_history_is_kept_whole_but_drawn_thin() {
     sandbox.run(command);
     assert_eq!(sandbox.text("run/history.csv").lines().count(), 30_002);
     assert!(sandbox.text("run/report.html").len() < 150_000);
+}
+
+#[test]
+fn a_saved_model_has_the_reported_accuracy() {
+    let (sandbox, device) = (sandbox(), temper_testing::devices!(cpu).remove(0));
+    let test = temper_data::mnist::sample().test.with_labels(&[3, 7]);
+    let pixels = test.batch(&Vec::from_iter(0..200), Default::default(), 0);
+    for (transform, optimizer) in [("dct", "adam"), ("fitted", "sgd")] {
+        let settings = format!(
+            "--set transform={transform} --set optimizer={optimizer} --set learning_rate=0.03 --set save_models=true"
+        );
+        sandbox.run(&format!("tiny.toml {settings} --set ranks=2 --set train_sizes=30 --out {transform}"));
+        let (_, bytes) = temper_testing::files(&sandbox.path(transform))
+            .into_iter()
+            .find(|(path, _)| path.ends_with("model.temper"))
+            .unwrap();
+        let model = temper_models::Model::from_bytes(&bytes, &device).unwrap();
+        let images = burn::tensor::Tensor::<1>::from_data(&pixels[..], &device).reshape([200, 1, 28, 28]);
+        let predicted = model.probabilities(images).unwrap().argmax(1).into_data();
+        let correct = predicted
+            .iter::<u32>()
+            .zip(test.labels())
+            .filter(|(class, label)| model.classes()[*class as usize] == label.to_string());
+        assert_eq!(
+            correct.count() as f64 / 200.0,
+            number(&sandbox.rows(&format!("{transform}/results.csv"))[0], "test_accuracy")
+        );
+    }
 }

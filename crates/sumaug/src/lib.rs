@@ -1,0 +1,18 @@
+#![doc = include_str!("../README.md")]
+
+mod baselines;
+mod cascade;
+mod error;
+mod mix;
+mod stage;
+mod sum;
+mod test_time;
+
+pub use baselines::{CutMix, Mixup};
+pub use cascade::{Cascade, CascadeConfig, Progress};
+pub use error::{Error, Result};
+pub use mix::{Mix, Mixed, Targets};
+pub use stage::{Length, Stage};
+pub use sum::{Draw, SumAugmentation, Weights};
+pub use temper_train::{Archive, Batch, Optimizer};
+pub use test_time::{Partners, TestTimeMixing};

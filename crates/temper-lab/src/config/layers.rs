@@ -1,0 +1,93 @@
+//! Values that override one another, each with the place where it was set.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use toml::{Spanned, Table, Value};
+
+use crate::error::{Error, Result};
+use crate::{Failure, Invalid};
+
+pub(super) fn table_of(settings: &impl Serialize) -> Table {
+    Table::try_from(settings).expect("settings are a table of TOML values")
+}
+
+pub(crate) struct Layers {
+    values: Table,
+    /// Keys that may be set although they have no default.
+    other_keys: &'static [&'static str],
+    origins: HashMap<String, String>,
+}
+
+impl Layers {
+    pub fn new(defaults: &impl Serialize, other_keys: &'static [&'static str]) -> Self {
+        Self { values: table_of(defaults), other_keys, origins: HashMap::new() }
+    }
+
+    pub fn add_file(&mut self, name: &str, text: &str) -> Result<()> {
+        let origin = |offset: usize| {
+            format!("{name}, line {}", 1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count())
+        };
+        let entries: BTreeMap<Spanned<String>, Value> =
+            toml::from_str(text).map_err(|error| Error::Config {
+                origin: origin(error.span().map_or(0, |span| span.start)),
+                problem: format!("not valid TOML: {}", error.message()),
+            })?;
+        entries
+            .into_iter()
+            .try_for_each(|(key, value)| self.set(origin(key.span().start), key.get_ref(), value))
+    }
+
+    pub fn add_assignment(&mut self, assignment: &str) -> Result<()> {
+        let origin = format!("--set {assignment}");
+        let refuse = |problem: String| Error::Config { origin: origin.clone(), problem };
+        let (key, text) = assignment.split_once('=').ok_or_else(|| refuse("write KEY=VALUE".into()))?;
+        let value = match text.trim().parse::<Value>() {
+            Ok(value) => value,
+            Err(error) if text.trim().starts_with(['[', '{', '"', '\'']) => {
+                return Err(refuse(format!(
+                    "not a TOML value ({}); words in a list need quotes",
+                    error.message()
+                )));
+            }
+            Err(_) => text.trim().into(),
+        };
+        self.set(origin.clone(), key.trim(), value)
+    }
+
+    fn set(&mut self, origin: String, key: &str, value: Value) -> Result<()> {
+        let known = || self.values.keys().map(String::as_str).chain(self.other_keys.iter().copied());
+        if !known().any(|known| known == key) {
+            let likeness = |known: &&str| (1e6 * strsim::jaro_winkler(known, &key.to_lowercase())) as u64;
+            let nearest = known().max_by_key(likeness).unwrap_or_default();
+            return Err(Error::Config {
+                origin,
+                problem: format!("unknown key `{key}`; the nearest is `{nearest}`"),
+            });
+        }
+        let one_for_a_list = self.values.get(key).is_some_and(Value::is_array) && !value.is_array();
+        self.values.insert(key.to_owned(), if one_for_a_list { vec![value].into() } else { value });
+        self.origins.insert(key.to_owned(), origin);
+        Ok(())
+    }
+
+    /// The values whose keys are `wanted`, as a `T`.
+    pub fn typed<T: DeserializeOwned>(&self, wanted: impl Fn(&str) -> bool) -> Result<T> {
+        let table: Table = self.values.clone().into_iter().filter(|(key, _)| wanted(key)).collect();
+        serde_path_to_error::deserialize(table).map_err(|error| {
+            let key = error.path().iter().next().map(ToString::to_string).unwrap_or_default();
+            self.error(&key, format_args!("`{key}`: {}", error.inner().message()))
+        })
+    }
+
+    /// Adds to an [`Invalid`] the place where its key was set. Any other failure is the data's.
+    pub fn locate(&self, failure: Failure) -> Error {
+        failure.downcast::<Invalid>().map_or_else(Error::Data, |invalid| self.error(invalid.key, invalid))
+    }
+
+    fn error(&self, key: &str, problem: impl ToString) -> Error {
+        let origin = self.origins.get(key).map_or("the default settings", String::as_str).to_owned();
+        Error::Config { origin, problem: problem.to_string() }
+    }
+}

@@ -1,0 +1,156 @@
+//! The list of architectures that a model file can hold.
+
+use burn::module::Module;
+use burn::tensor::{Device, Tensor, TensorData};
+use serde::{Deserialize, Serialize};
+use temper_nets::{LeNet, LeNetConfig, Mlp, MlpConfig, WideResNet, WideResNetConfig};
+use tproduct::{Domain, TNet, TNetConfig, Transform};
+
+use crate::error::require;
+use crate::{Error, Result};
+
+/// All that is needed to make a network again, except its weights.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Architecture {
+    /// A WideResNet.
+    WideResNet(WideResNetConfig),
+    /// A LeNet.
+    LeNet(LeNetConfig),
+    /// An MLP on the flattened image.
+    Mlp(MlpConfig),
+    /// A t-NN whose tubes are the pixel rows of all channels.
+    TNet(TNetShape),
+}
+
+/// The architecture of a [`TNet`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TNetShape {
+    inputs: usize,
+    width: usize,
+    depth: usize,
+    outputs: usize,
+    rank: Option<usize>,
+    transformed_weights: bool,
+    tube_len: usize,
+    transform: String,
+    /// Row-major, for a transform that is not built in.
+    matrix: Option<Vec<f64>>,
+}
+
+impl TNetShape {
+    /// The shape of `net`.
+    ///
+    /// # Errors
+    /// If its layers differ in rank, as they may after compression by energy.
+    pub fn of(net: &TNet) -> Result<Self> {
+        let (first, depth) = (&net.layers()[0], net.layers().len());
+        require(
+            net.layers().iter().all(|layer| layer.rank() == first.rank()),
+            "a model file holds only t-NNs whose layers have one rank",
+        )?;
+        let ([inputs, width], transform) = (first.widths(), first.transform());
+        Ok(Self {
+            inputs,
+            width,
+            depth,
+            outputs: net.head().dims()[0],
+            rank: first.rank(),
+            transformed_weights: first.domain() == Domain::Transformed,
+            tube_len: transform.tube_len(),
+            transform: transform.name().to_owned(),
+            matrix: transform.matrix().map(|matrix| matrix.iter().collect()),
+        })
+    }
+
+    fn init(&self, device: &Device) -> Result<TNet> {
+        let c = self.tube_len;
+        let transform = match (&self.matrix, self.transform.as_str()) {
+            (Some(matrix), _) if Some(matrix.len()) == c.checked_mul(c) => {
+                Transform::from_matrix(TensorData::new(matrix.clone(), [c, c]))
+            }
+            (None, "dct") => Transform::dct(c),
+            (None, "fourier") => Transform::fourier(c),
+            (None, "haar") => Transform::haar(c),
+            (None, "identity") => Transform::identity(c),
+            (_, other) => {
+                return Err(Error::Mismatch(format!(
+                    "the transform `{other}` is unknown or lacks its matrix"
+                )));
+            }
+        }?;
+        let config = TNetConfig::new(self.inputs, self.width, &transform)
+            .with_depth(self.depth)
+            .with_outputs(self.outputs);
+        let domain = if self.transformed_weights { Domain::Transformed } else { Domain::Original };
+        Ok(config.with_rank(self.rank).with_domain(domain).init(device)?)
+    }
+}
+
+impl Architecture {
+    /// An untrained network.
+    ///
+    /// # Errors
+    /// If a setting is out of range.
+    pub fn init(&self, device: &Device) -> Result<Network> {
+        Ok(match self {
+            Self::WideResNet(config) => Network::WideResNet(config.init(device)?),
+            Self::LeNet(config) => Network::LeNet(config.init(device)?),
+            Self::Mlp(config) => Network::Mlp(config.init(device)?),
+            Self::TNet(shape) => Network::TNet(shape.init(device)?),
+        })
+    }
+
+    /// Checks that the network takes images of `shape` and tells `classes` classes apart.
+    pub(crate) fn check_fit(&self, shape: [usize; 3], classes: usize) -> Result<()> {
+        let [channels, height, width] = shape;
+        let (takes_them, logits) = match self {
+            Self::WideResNet(config) => (config.channels == channels, config.classes),
+            Self::LeNet(config) => (config.image == shape, config.classes),
+            Self::Mlp(config) => (
+                config.widths.first() == Some(&(channels * height * width)),
+                config.widths.last().copied().unwrap_or(0),
+            ),
+            Self::TNet(net) => ([net.inputs, net.tube_len] == [channels * height, width], net.outputs),
+        };
+        require(takes_them, format_args!("the network does not take images of shape {shape:?}"))?;
+        require(
+            logits.max(2) == classes,
+            format_args!("the network has {logits} logits, but there are {classes} classes"),
+        )
+    }
+}
+
+/// A network of any [`Architecture`].
+#[derive(Module, Debug)]
+#[allow(clippy::large_enum_variant, reason = "there is one per model, and Burn's modules cannot be boxed")]
+pub enum Network {
+    /// A WideResNet.
+    WideResNet(WideResNet),
+    /// A LeNet.
+    LeNet(LeNet),
+    /// An MLP.
+    Mlp(Mlp),
+    /// A t-NN.
+    TNet(TNet),
+}
+
+impl Network {
+    /// The logits.
+    ///
+    /// # Shapes
+    /// `images`: `[batch, channels, height, width]`, normalised. Output: `[batch, logits]`.
+    ///
+    /// # Panics
+    /// If the images do not fit the architecture.
+    pub fn forward(&self, images: Tensor<4>) -> Tensor<2> {
+        match self {
+            Self::WideResNet(net) => net.forward(images),
+            Self::LeNet(net) => net.forward(images),
+            Self::Mlp(net) => net.forward(images.flatten(1, 3)),
+            Self::TNet(net) => net.forward(images.flatten(1, 2)),
+        }
+    }
+}

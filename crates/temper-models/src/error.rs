@@ -1,0 +1,29 @@
+//! What can go wrong.
+
+/// The result of this crate's fallible operations.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Why a model could not be made, read or applied.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The bytes are not a model file that this version can read.
+    #[error("not a usable model file: {0}")]
+    File(#[from] temper_train::ArchiveError),
+    /// The architecture, the images and the classes do not fit one another.
+    #[error("{0}")]
+    Mismatch(String),
+    /// A standard network's settings are out of range.
+    #[error(transparent)]
+    Network(#[from] temper_nets::Error),
+    /// A t-product network's settings are out of range.
+    #[error(transparent)]
+    TProduct(#[from] tproduct::Error),
+    /// The settings of test-time mixing are out of range.
+    #[error(transparent)]
+    Mixing(#[from] sumaug::Error),
+}
+
+pub(crate) fn require(holds: bool, problem: impl std::fmt::Display) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::Mismatch(problem.to_string())) }
+}

@@ -1,0 +1,26 @@
+//! The model file: one file with a network's architecture and weights, the images that it expects,
+//! its classes' names and a format version.
+//!
+//! ```
+//! use burn::tensor::{Device, Tensor};
+//! use temper_models::{Architecture, ImageInput, Model};
+//! use temper_nets::LeNetConfig;
+//!
+//! let device = Device::default();
+//! let architecture = Architecture::LeNet(LeNetConfig::new([1, 28, 28], 2));
+//! let network = architecture.init(&device)?;
+//! let model = Model::new(architecture, &network, ImageInput::raw([1, 28, 28]), vec!["cat".into(), "dog".into()])?;
+//!
+//! let loaded = Model::from_bytes(&model.to_bytes(), &device)?;
+//! assert_eq!(loaded.probabilities(Tensor::ones([5, 1, 28, 28], &device))?.dims(), [5, 2]);
+//! # Ok::<(), temper_models::Error>(())
+//! ```
+
+mod architecture;
+mod error;
+mod file;
+mod model;
+
+pub use architecture::{Architecture, Network, TNetShape};
+pub use error::{Error, Result};
+pub use model::{ImageInput, Model};

@@ -1,0 +1,152 @@
+//! A trained image classifier, with all that it needs to be applied.
+
+use burn::module::Module;
+use burn::tensor::Tensor;
+use burn::tensor::activation::softmax;
+use serde::{Deserialize, Serialize};
+use sumaug::{Partners, TestTimeMixing};
+
+use crate::error::require;
+use crate::{Architecture, Network, Result};
+
+const MAX_SIDE: usize = 4096;
+
+/// The images that a model takes, and how their values from 0 to 1 are normalised for its network.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ImageInput {
+    /// `[channels, height, width]`, with 1 or 3 channels.
+    pub shape: [usize; 3],
+    /// What is subtracted from each channel.
+    pub mean: Vec<f32>,
+    /// What each channel is then divided by.
+    pub deviation: Vec<f32>,
+}
+
+impl ImageInput {
+    /// Images that are not normalised.
+    pub fn raw(shape: [usize; 3]) -> Self {
+        Self { shape, mean: vec![0.0; shape[0]], deviation: vec![1.0; shape[0]] }
+    }
+
+    /// Normalises `[batch, channels, height, width]`.
+    pub fn normalize(&self, images: Tensor<4>) -> Tensor<4> {
+        let (device, dtype) = (images.device(), images.dtype());
+        let per_channel = |values: &[f32]| {
+            Tensor::<1>::from_data(values, (&device, dtype)).reshape([1, values.len(), 1, 1])
+        };
+        (images - per_channel(&self.mean)) / per_channel(&self.deviation)
+    }
+
+    fn check(&self) -> Result<()> {
+        let [channels, height, width] = self.shape;
+        let sized =
+            [1, 3].contains(&channels) && [height, width].iter().all(|side| (1..=MAX_SIDE).contains(side));
+        require(
+            sized,
+            format_args!(
+                "images need 1 or 3 channels and sides of 1 to {MAX_SIDE}, not the shape {:?}",
+                self.shape
+            ),
+        )?;
+        let scaled = self.mean.len() == channels
+            && self.deviation.len() == channels
+            && self.deviation.iter().all(|value| *value > 0.0);
+        require(scaled, "each channel needs a mean and a deviation above 0")
+    }
+}
+
+/// A trained image classifier, in evaluation mode.
+#[derive(Clone, Debug)]
+pub struct Model {
+    pub(crate) architecture: Architecture,
+    pub(crate) network: Network,
+    pub(crate) input: ImageInput,
+    pub(crate) classes: Vec<String>,
+    /// The weight of the image in test-time mixing, and the pool of its partners.
+    pub(crate) mixing: Option<(f64, Tensor<4>)>,
+}
+
+impl Model {
+    /// A snapshot of `network`, which has `architecture`. With one logit, positive means the second class.
+    ///
+    /// # Errors
+    /// If the architecture does not fit the images or the number of classes.
+    pub fn new(
+        architecture: Architecture,
+        network: &Network,
+        input: ImageInput,
+        classes: Vec<String>,
+    ) -> Result<Self> {
+        input.check()?;
+        architecture.check_fit(input.shape, classes.len())?;
+        Ok(Self { architecture, network: network.valid(), input, classes, mixing: None })
+    }
+
+    /// Makes every prediction the mean over mixtures with each image of `pool`, at the weight
+    /// `lambda` for the image itself.
+    ///
+    /// # Shapes
+    /// `pool`: `[draws, channels, height, width]`, from 0 to 1.
+    ///
+    /// # Errors
+    /// If `lambda` is not above 0 and at most 1, or `pool` does not fit the model.
+    pub fn with_test_time_mixing(self, lambda: f64, pool: Tensor<4>) -> Result<Self> {
+        self.check_images(&pool)?;
+        TestTimeMixing::new(lambda, pool.dims()[0])?;
+        Ok(Self { mixing: Some((lambda, pool.without_autodiff())), ..self })
+    }
+
+    /// The architecture.
+    pub fn architecture(&self) -> &Architecture {
+        &self.architecture
+    }
+
+    /// The images that it takes.
+    pub fn input(&self) -> &ImageInput {
+        &self.input
+    }
+
+    /// The classes' names, in the order of the probabilities.
+    pub fn classes(&self) -> &[String] {
+        &self.classes
+    }
+
+    /// The logits. They are differentiable in `images`, and an image's do not depend on its batch.
+    ///
+    /// # Shapes
+    /// `images`: `[batch, channels, height, width]`, from 0 to 1. Output: `[batch, logits]`.
+    ///
+    /// # Errors
+    /// If there is no image, or they have another shape than the model's.
+    pub fn logits(&self, images: Tensor<4>) -> Result<Tensor<2>> {
+        self.check_images(&images)?;
+        let forward = |network: &Network, images| network.forward(self.input.normalize(images));
+        let Some((lambda, pool)) = &self.mixing else { return Ok(forward(&self.network, images)) };
+        Ok(TestTimeMixing::new(*lambda, pool.dims()[0])?.logits(
+            &self.network,
+            forward,
+            images,
+            &Partners::Pool(pool.clone()),
+        )?)
+    }
+
+    /// As [`logits`](Self::logits), but each class's probability: `[batch, classes]`.
+    pub fn probabilities(&self, images: Tensor<4>) -> Result<Tensor<2>> {
+        let logits = self.logits(images)?;
+        Ok(softmax(
+            if logits.dims()[1] == 1 { Tensor::cat(vec![logits.zeros_like(), logits], 1) } else { logits },
+            1,
+        ))
+    }
+
+    fn check_images(&self, images: &Tensor<4>) -> Result<()> {
+        let (dims, shape) = (images.dims(), self.input.shape);
+        require(
+            dims[0] > 0 && dims[1..] == shape,
+            format_args!(
+                "the images have shape {dims:?}, but the model takes one or more of shape {shape:?}"
+            ),
+        )
+    }
+}

@@ -1,0 +1,98 @@
+//! Model files hold a whole model, and refuse to open as anything less.
+
+use burn::module::Module;
+use burn::tensor::{Device, Tensor};
+use temper_models::*;
+use temper_nets::{LeNetConfig, MlpConfig, WideResNetConfig};
+use temper_testing::{assert_close, assert_near, devices, numbers, random};
+use tproduct::{Domain, TNetConfig, Transform};
+
+const SHAPE: [usize; 3] = [3, 16, 16];
+
+fn cpu() -> Device {
+    devices!(cpu).remove(0)
+}
+
+fn images(seed: u64, device: &Device) -> Tensor<4> {
+    random([2, 3, 16, 16], seed, device).abs()
+}
+
+fn model(architecture: Architecture, network: Network) -> Model {
+    // A pass in training mode moves the running statistics away from their start.
+    let network = network.train();
+    network.forward(images(1, &cpu()).autodiff());
+    let input = ImageInput { shape: SHAPE, mean: vec![0.1, 0.2, 0.3], deviation: vec![0.5, 0.6, 0.7] };
+    Model::new(architecture, &network, input, vec!["=1+1".into(), "écureuil".into()]).unwrap()
+}
+
+fn standard(architecture: Architecture) -> Model {
+    model(architecture.clone(), architecture.init(&cpu()).unwrap())
+}
+
+fn small_mlp() -> Model {
+    standard(Architecture::Mlp(
+        MlpConfig::new([768, 2, 2]).with_batch_norm(true).with_dropout(0.5).with_seed(1),
+    ))
+}
+
+#[test]
+fn every_architecture_comes_back_on_every_backend() -> Result<()> {
+    let tnet = |transform: Transform, domain| {
+        let net = TNetConfig::new(48, 4, &transform).with_rank(2).with_domain(domain).init(&cpu()).unwrap();
+        model(Architecture::TNet(TNetShape::of(&net).unwrap()), Network::TNet(net))
+    };
+    let models = [
+        standard(Architecture::WideResNet(WideResNetConfig::new(10, 1, 2))),
+        standard(Architecture::LeNet(LeNetConfig::new(SHAPE, 2))),
+        small_mlp().with_test_time_mixing(0.6, images(2, &cpu()))?,
+        tnet(Transform::fourier(16)?, Domain::Original),
+        tnet(Transform::fit(images(3, &cpu()))?, Domain::Transformed),
+    ];
+    for saved in models {
+        for device in devices!(all) {
+            let loaded = Model::from_bytes(&saved.to_bytes(), &device)?;
+            assert_eq!((loaded.classes(), loaded.input()), (saved.classes(), saved.input()));
+            assert_close(
+                &loaded.logits(images(4, &device))?,
+                &saved.logits(images(4, &cpu()))?,
+                1e-4,
+                format_args!("{:?}", saved.architecture()),
+            );
+            assert_near(
+                &numbers(&loaded.probabilities(images(4, &device))?.sum_dim(1)),
+                &[1.0; 2],
+                1e-5,
+                "sums",
+            );
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_file_that_is_not_whole_or_not_ours_is_refused() {
+    let good = small_mlp().to_bytes();
+    let edited = |from: &str, to: &str| {
+        let at = good.windows(from.len()).position(|window| window == from.as_bytes()).unwrap();
+        [&good[..at], to.as_bytes(), &good[at + from.len()..]].concat()
+    };
+    let cases = [
+        (good[..good.len() - 1].to_vec(), "truncated"),
+        (b"file,prediction\n".to_vec(), "of another kind"),
+        (edited("temper_model", "someone_else"), "Temper did not save it"),
+        (edited(r#""format":"1""#, r#""format":"2""#), "it has format 2"),
+        (edited("[768,2,2]", "[768,3,2]"), "but [768, 3] is needed"),
+        (edited("[3,16,16]", "[3,16,17]"), "does not take images of shape [3, 16, 17]"),
+    ];
+    for (bytes, words) in cases {
+        let message = Model::from_bytes(&bytes, &cpu()).unwrap_err().to_string();
+        assert!(message.contains(words), "{message:?} does not say {words:?}");
+    }
+    assert!(
+        small_mlp()
+            .logits(random([1, 3, 8, 8], 1, &cpu()))
+            .unwrap_err()
+            .to_string()
+            .contains("the model takes")
+    );
+}

@@ -1,0 +1,38 @@
+//! What can go wrong.
+
+/// The result of checking a network's settings.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// A network's setting is outside its range.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{name} is {found}, but must be {need}")]
+pub struct Error {
+    /// The setting.
+    pub name: &'static str,
+    /// Its value.
+    pub found: String,
+    /// Its range.
+    pub need: String,
+}
+
+pub(crate) fn require(holds: bool, name: &'static str, found: impl ToString, need: &str) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error { name, found: found.to_string(), need: need.to_owned() }) }
+}
+
+pub(crate) fn within(name: &'static str, value: usize, low: usize, high: usize) -> Result<()> {
+    require((low..=high).contains(&value), name, value, &format!("from {low} to {high}"))
+}
+
+/// The most classes, channels or units of one layer.
+pub(crate) const MAX_WIDTH: usize = 100_000;
+/// The most weights of one network: 4 GB of `f32`.
+const MAX_WEIGHTS: usize = 1_000_000_000;
+
+pub(crate) fn check_size(weights: usize) -> Result<()> {
+    require(
+        weights <= MAX_WEIGHTS,
+        "the number of weights",
+        format_args!("about {weights}"),
+        "at most a billion",
+    )
+}

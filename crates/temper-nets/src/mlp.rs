@@ -1,0 +1,110 @@
+//! The multilayer perceptron.
+
+use burn::module::Module;
+use burn::nn::{BatchNorm, BatchNormConfig, Dropout, DropoutConfig, Linear};
+use burn::tensor::activation::relu;
+use burn::tensor::{Device, Tensor};
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::error::{MAX_WIDTH, check_size, require, within};
+use crate::layers::Maker;
+use crate::ops::{batch_norm_relu, linear};
+
+/// The settings of an [`Mlp`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct MlpConfig {
+    /// The number of inputs, each hidden layer's units, and the number of outputs.
+    pub widths: Vec<usize>,
+    /// Whether batch norm comes before each ReLU; by default not.
+    pub batch_norm: bool,
+    /// The share of units dropped after each ReLU in training; 0 by default.
+    pub dropout: f64,
+    /// Seeds starting weights that are the same on every backend. By default Burn's generator draws them.
+    #[serde(skip)]
+    pub seed: Option<u64>,
+}
+
+impl MlpConfig {
+    /// Layers of the given [`widths`](Self::widths).
+    pub fn new(widths: impl Into<Vec<usize>>) -> Self {
+        Self { widths: widths.into(), batch_norm: false, dropout: 0.0, seed: None }
+    }
+
+    /// Sets [`batch_norm`](Self::batch_norm).
+    pub fn with_batch_norm(self, batch_norm: bool) -> Self {
+        Self { batch_norm, ..self }
+    }
+
+    /// Sets [`dropout`](Self::dropout).
+    pub fn with_dropout(self, dropout: f64) -> Self {
+        Self { dropout, ..self }
+    }
+
+    /// Sets [`seed`](Self::seed).
+    pub fn with_seed(self, seed: u64) -> Self {
+        Self { seed: Some(seed), ..self }
+    }
+
+    /// Checks the settings without making the network.
+    pub fn check(&self) -> Result<()> {
+        within("the number of widths", self.widths.len(), 2, 1000)?;
+        within("the number of inputs", self.widths[0], 1, 100 * MAX_WIDTH)?;
+        self.widths[1..].iter().try_for_each(|width| within("a layer's width", *width, 1, MAX_WIDTH))?;
+        require((0.0..1.0).contains(&self.dropout), "the dropout", self.dropout, "from 0 to below 1")?;
+        check_size(self.widths.windows(2).map(|pair| pair[0] * pair[1]).sum())
+    }
+
+    /// Makes the network, with PyTorch's default initialisation.
+    ///
+    /// # Errors
+    /// If a setting is out of range.
+    pub fn init(&self, device: &Device) -> Result<Mlp> {
+        self.check()?;
+        let (mut maker, last) = (Maker::new(self.seed, device), self.widths.len() - 1);
+        let hidden = self.widths[..last].windows(2).map(|pair| Hidden {
+            linear: maker.linear(pair[0], pair[1]),
+            norm: self.batch_norm.then(|| BatchNormConfig::new(pair[1]).init(device)),
+        });
+        Ok(Mlp {
+            hidden: hidden.collect(),
+            dropout: DropoutConfig::new(self.dropout).init(),
+            head: maker.linear(self.widths[last - 1], self.widths[last]),
+        })
+    }
+}
+
+/// Hidden layers, each linear with batch norm if asked for, ReLU and dropout; then a linear layer.
+#[derive(Module, Debug)]
+pub struct Mlp {
+    hidden: Vec<Hidden>,
+    dropout: Dropout,
+    head: Linear,
+}
+
+#[derive(Module, Debug)]
+struct Hidden {
+    linear: Linear,
+    norm: Option<BatchNorm>,
+}
+
+impl Mlp {
+    /// The outputs.
+    ///
+    /// # Shapes
+    /// `inputs`: `[batch, inputs]`. Output: `[batch, outputs]`.
+    ///
+    /// # Panics
+    /// If the inputs do not fit the config.
+    pub fn forward(&self, inputs: Tensor<2>) -> Tensor<2> {
+        let features = self.hidden.iter().fold(inputs, |features, layer| {
+            let sums = linear(&layer.linear, features);
+            self.dropout.forward(match &layer.norm {
+                Some(norm) => batch_norm_relu(norm, sums),
+                None => relu(sums),
+            })
+        });
+        linear(&self.head, features)
+    }
+}

@@ -1,0 +1,140 @@
+//! 3 × 3 convolution by Winograd's F(4 × 4, 3 × 3), with a quarter of the multiplications.
+//!
+//! Each 4 × 4 tile of the output becomes 36 points, at each of which the convolution is a plain
+//! matrix product over channels. Its rounding error is about 1e-5 of the largest output.
+
+mod filters;
+mod lines;
+mod tiles;
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use lines::{Input, OutputGradient};
+use temper_kernels::gemm::{Layout, Matrices, MatricesMut, Product};
+use temper_kernels::simd::MAX_WIDTH;
+use temper_kernels::{Buffer, threads};
+use tiles::{Enter, Leave, Tiling};
+
+use super::{Convolution, Window, gradient_groups};
+
+const TILE: usize = 4;
+const POINTS: usize = 36;
+
+/// Whether the algorithm applies and pays. The batch has no say, so that it cannot change the result for an image.
+pub(super) fn suits(conv: &Convolution) -> bool {
+    let whole_vectors = conv.inputs.is_multiple_of(MAX_WIDTH) && conv.outputs.is_multiple_of(MAX_WIDTH);
+    conv.taps == [3, 3]
+        && conv.window == Window { stride: 1, padding: 1 }
+        && !conv.biased
+        && whole_vectors
+        && conv.image[0].min(conv.image[1]) > 2
+}
+
+/// A matrix for each point. They lie an odd number of cache lines apart, because a transform touches all at once.
+fn points_layout(rows: usize, cols: usize) -> Layout {
+    Layout { dims: [POINTS, rows, cols], strides: [((rows * cols / MAX_WIDTH) | 1) * MAX_WIDTH, cols] }
+}
+
+/// One thread's room for the transformed tiles of a run of bands, on both sides of the product.
+struct Room {
+    tilings: [Tiling; 2],
+    bands: usize,
+    points: [Buffer; 2],
+}
+
+impl Room {
+    fn new(tilings: [Tiling; 2], tiles: usize) -> Self {
+        let bands = (tiles / tilings[0].tiles_per_band()).max(1);
+        Self {
+            tilings,
+            bands,
+            points: tilings.map(|tiling| Buffer::dirty(POINTS * tiling.layout(bands).strides[0])),
+        }
+    }
+
+    fn runs(&self, bands: Range<usize>) -> impl Iterator<Item = Range<usize>> + use<> {
+        threads::even_ranges(bands.len(), bands.len().div_ceil(self.bands))
+            .map(move |run| bands.start + run.start..bands.start + run.end)
+    }
+}
+
+fn tilings(conv: &Convolution) -> [Tiling; 2] {
+    [conv.inputs, conv.outputs].map(|channels| Tiling { image: conv.image, channels })
+}
+
+/// The convolution or, if `reversed`, its input's gradient from its output's.
+pub(super) fn convolve(conv: &Convolution, images: &[f32], weight: &[f32], reversed: bool) -> Buffer {
+    let [from, to] = if reversed { [tilings(conv)[1], tilings(conv)[0]] } else { tilings(conv) };
+    let filters = filters::transform(conv, weight, reversed);
+    let filters = Matrices::new(&filters, points_layout(from.channels, to.channels));
+    // Small filters share the second-level cache with the tiles. Large ones must serve more of them.
+    let tiles = if from.channels * to.channels <= 64 * 64 { 24 } else { 60 };
+
+    let bands = conv.batch * from.bands_per_image();
+    let (mut output, shares) =
+        (Buffer::dirty(to.start_of(bands)), threads::even_ranges(bands, conv.threads()));
+    let parts = threads::pieces(
+        &mut output,
+        shares.clone().map(|share| to.start_of(share.end) - to.start_of(share.start)),
+    );
+    threads::for_each(shares.zip(parts), |(share, output)| {
+        let mut room = Room::new([from, to], tiles);
+        for run in room.runs(share.clone()) {
+            let ([entered, product], layouts) =
+                (&mut room.points, room.tilings.map(|tiling| tiling.layout(run.len())));
+            conv.isa.run(Enter::<Input, 6> {
+                tiling: from,
+                bands: run.clone(),
+                images,
+                points: entered,
+                line: PhantomData,
+            });
+            let multiplication = Product::new(
+                MatricesMut::new(product, layouts[1]),
+                Matrices::new(entered, layouts[0]),
+                filters,
+            );
+            multiplication.in_order(share.start * POINTS / bands, false).compute(conv.isa);
+            let pixels = &mut output[to.start_of(run.start) - to.start_of(share.start)..];
+            conv.isa.run(Leave { tiling: to, bands: run, points: product, pixels });
+        }
+    });
+    output
+}
+
+pub(super) fn weight_gradient(conv: &Convolution, images: &[f32], gradient: &[f32]) -> Buffer {
+    let ([from, to], layout) = (tilings(conv), points_layout(conv.outputs, conv.inputs));
+    let bands = conv.batch * from.bands_per_image();
+    // The sums are updated once per run, so larger ones need longer runs.
+    let tiles = (conv.inputs + conv.outputs).clamp(32, 256) / 2;
+    let partial_sums = threads::map(gradient_groups(bands, bands * from.tiles_per_band()), |group| {
+        let (mut room, mut sum) = (Room::new([from, to], tiles), Buffer::dirty(POINTS * layout.strides[0]));
+        for run in room.runs(group.clone()) {
+            let ([inputs, outputs], layouts) =
+                (&mut room.points, room.tilings.map(|tiling| tiling.layout(run.len())));
+            conv.isa.run(Enter::<Input, 6> {
+                tiling: from,
+                bands: run.clone(),
+                images,
+                points: inputs,
+                line: PhantomData,
+            });
+            conv.isa.run(Enter::<OutputGradient, 4> {
+                tiling: to,
+                bands: run.clone(),
+                images: gradient,
+                points: outputs,
+                line: PhantomData,
+            });
+            let product = Product::new(
+                MatricesMut::new(&mut sum, layout),
+                Matrices::new(outputs, layouts[1]).t(),
+                Matrices::new(inputs, layouts[0]),
+            );
+            product.accumulating(run.start > group.start).compute(conv.isa);
+        }
+        sum
+    });
+    filters::gradient(conv, &partial_sums)
+}

@@ -1,0 +1,324 @@
+//! Batch norm and ReLU in one operation.
+
+use burn::nn::BatchNorm;
+use burn::tensor::activation::relu;
+use burn::tensor::{Tensor, TensorData};
+use temper_kernels::simd::{Isa, Lanes, Vectorized};
+use temper_kernels::{Buffer, HostTensor, Kernel, apply, on_host, threads};
+
+/// Sums are taken over blocks of about this many floats, and the blocks' sums added in order and in
+/// `f64`. That keeps them precise, and independent of the threads.
+const BLOCK_LEN: usize = 8192;
+
+/// `relu(norm.forward(..))` over the last axis. In training it uses the batch's statistics and
+/// updates the running ones, as Burn's layer does: with the biased variance.
+///
+/// # Shapes
+/// `features` and the output: `[..., channels]`.
+///
+/// # Panics
+/// If `norm` has another number of channels.
+pub fn batch_norm_relu<const D: usize>(norm: &BatchNorm, features: Tensor<D>) -> Tensor<D> {
+    let (gamma, channels, dtype) = (norm.gamma.val(), features.dims()[D - 1], features.dtype());
+    assert_eq!(
+        [channels],
+        gamma.dims(),
+        "the features and the batch norm differ in their number of channels"
+    );
+    if !on_host(&features) || !on_host(&gamma) {
+        return relu(norm.forward(features.cast(gamma.dtype()).swap_dims(1, D - 1)))
+            .swap_dims(1, D - 1)
+            .cast(dtype);
+    }
+    let (isa, training) = (Isa::current(), features.is_autodiff() && norm.training.is_enabled());
+    let running = [&norm.running_mean, &norm.running_var];
+    let [mean, variance] = if training {
+        let statistics = statistics(isa, &HostTensor::new(features.clone()), channels);
+        for (running, batch) in running.into_iter().zip(&statistics) {
+            let (old, rate) = (running.value_sync(), norm.momentum as f32);
+            let new: Vec<f32> = HostTensor::new(old.clone())
+                .iter()
+                .zip(batch)
+                .map(|(old, batch)| (1.0 - rate) * old + rate * batch)
+                .collect();
+            running.update(Tensor::from_data(&new[..], (&old.device(), old.dtype())));
+        }
+        statistics
+    } else {
+        running.map(|running| HostTensor::new(running.value()).to_vec())
+    };
+    let precision = variance.iter().map(|variance| (variance + norm.epsilon as f32).sqrt().recip()).collect();
+    apply(
+        Normalize { isa, training, mean, precision },
+        &[features, gamma.unsqueeze(), norm.beta.val().unsqueeze()],
+    )
+}
+
+fn block_len(channels: usize) -> usize {
+    (BLOCK_LEN / channels).max(8) * channels
+}
+
+/// Each channel's mean and biased variance.
+fn statistics(isa: Isa, values: &[f32], channels: usize) -> [Vec<f32>; 2] {
+    // Each block is measured from its own first row, so a large mean does not swallow the variance.
+    let blocks =
+        per_block(values.len(), channels, |range, sums| isa.run(Moments { block: &values[range], sums }));
+    let (mut mean, mut squares, origin) = (vec![0.0; channels], vec![0.0; channels], &values[..channels]);
+    for (sums, block) in blocks.chunks(2 * channels).zip(values.chunks(block_len(channels))) {
+        let rows = (block.len() / channels) as f64;
+        for channel in 0..channels {
+            let (offset, sum) =
+                (f64::from(block[channel]) - f64::from(origin[channel]), f64::from(sums[channel]));
+            mean[channel] += sum + rows * offset;
+            squares[channel] += f64::from(sums[channels + channel]) + offset * (2.0 * sum + rows * offset);
+        }
+    }
+    let rows = (values.len() / channels) as f64;
+    let variance = squares
+        .iter()
+        .zip(&mean)
+        .map(|(squares, sum)| (squares / rows - (sum / rows).powi(2)).abs() as f32)
+        .collect();
+    [
+        mean.iter().zip(origin).map(|(sum, origin)| (sum / rows + f64::from(*origin)) as f32).collect(),
+        variance,
+    ]
+}
+
+/// Two numbers per channel for each block, which `fill` is given the range of.
+fn per_block(
+    len: usize,
+    channels: usize,
+    fill: impl Fn(std::ops::Range<usize>, &mut [f32]) + Sync,
+) -> Buffer {
+    let block = block_len(channels);
+    let (mut sums, share) =
+        (Buffer::dirty(len.div_ceil(block) * 2 * channels), threads::stream_chunk(len).div_ceil(block));
+    threads::for_each(sums.chunks_mut(share * 2 * channels).enumerate(), |(part, sums)| {
+        (part * share..)
+            .zip(sums.chunks_mut(2 * channels))
+            .for_each(|(index, sums)| fill(index * block..len.min((index + 1) * block), sums));
+    });
+    sums
+}
+
+struct Moments<'a> {
+    block: &'a [f32],
+    sums: &'a mut [f32],
+}
+
+impl Vectorized for Moments<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Lanes>(self, simd: S) {
+        let channels = self.sums.len() / 2;
+        for lanes in lanes::<S>(channels) {
+            let (origin, mut sum, mut squares) =
+                (simd.load_some(&self.block[lanes.clone()]), simd.splat(0.0), simd.splat(0.0));
+            for row in self.block.chunks_exact(channels) {
+                let offset = simd.sub(simd.load_some(&row[lanes.clone()]), origin);
+                (sum, squares) = (simd.add(sum, offset), simd.mul_add(offset, offset, squares));
+            }
+            simd.store_some(&mut self.sums[lanes.clone()], sum);
+            simd.store_some(&mut self.sums[channels..][lanes], squares);
+        }
+    }
+}
+
+/// The channels, a vector at a time.
+#[inline(always)]
+fn lanes<S: Lanes>(channels: usize) -> impl Iterator<Item = std::ops::Range<usize>> {
+    (0..channels.div_ceil(S::WIDTH))
+        .map(move |vector| vector * S::WIDTH..channels.min((vector + 1) * S::WIDTH))
+}
+
+struct Normalize {
+    isa: Isa,
+    training: bool,
+    mean: Vec<f32>,
+    /// One over the standard deviation.
+    precision: Vec<f32>,
+}
+
+/// The output is `relu(scale · (x − mean) + shift)`.
+struct Affine {
+    mean: Vec<f32>,
+    scale: Vec<f32>,
+    shift: Vec<f32>,
+}
+
+impl Normalize {
+    /// Shares whole rows of the output among the threads. `fill` is given each part's start.
+    fn map_rows(&self, len: usize, fill: impl Fn(usize, &mut [f32]) + Sync) -> Buffer {
+        let (mut output, share) =
+            (Buffer::dirty(len), threads::stream_chunk(len).next_multiple_of(block_len(self.mean.len())));
+        threads::for_each(output.chunks_mut(share).enumerate(), |(part, output)| fill(part * share, output));
+        output
+    }
+}
+
+impl Kernel for Normalize {
+    type Saved = (Vec<HostTensor>, Affine);
+
+    fn forward(&self, inputs: Vec<HostTensor>, _: &[bool]) -> (TensorData, Self::Saved) {
+        let scale =
+            inputs[1].iter().zip(&self.precision).map(|(gamma, precision)| gamma * precision).collect();
+        let (affine, values) =
+            (Affine { mean: self.mean.clone(), scale, shift: inputs[2].to_vec() }, &*inputs[0]);
+        let output = self.map_rows(values.len(), |start, output| {
+            self.isa.run(Rows { affine: &affine, values: &values[start..], backward: None, output })
+        });
+        (output.into_data(inputs[0].shape().clone()), (inputs, affine))
+    }
+
+    fn backward(
+        &self,
+        (inputs, affine): &Self::Saved,
+        gradient: HostTensor,
+        wanted: &[bool],
+    ) -> Vec<Option<TensorData>> {
+        let (values, gradient, channels) = (&*inputs[0], &*gradient, self.mean.len());
+        // The sums of the gradient where ReLU passed, and of its products with `x − mean`.
+        let mut sums = vec![0.0; 2 * channels];
+        if self.training || wanted[1..].contains(&true) {
+            let blocks = per_block(values.len(), channels, |range, sums| {
+                self.isa.run(GradientSums {
+                    affine,
+                    values: &values[range.clone()],
+                    gradient: &gradient[range],
+                    sums,
+                });
+            });
+            blocks.chunks(2 * channels).for_each(|block| {
+                sums.iter_mut().zip(block).for_each(|(sum, term)| *sum += f64::from(*term))
+            });
+        }
+        let of_beta: Vec<f32> = sums[..channels].iter().map(|sum| *sum as f32).collect();
+        let of_gamma: Vec<f32> = sums[channels..]
+            .iter()
+            .zip(&self.precision)
+            .map(|(sum, precision)| *sum as f32 * precision)
+            .collect();
+
+        let of_features = wanted[0].then(|| {
+            // In training, every value also moves the mean and the variance.
+            let weight = if self.training { -(channels as f32) / values.len() as f32 } else { 0.0 };
+            let offset: Vec<f32> = of_beta.iter().map(|sum| weight * sum).collect();
+            let slope: Vec<f32> = of_gamma
+                .iter()
+                .zip(&self.precision)
+                .map(|(sum, precision)| weight * sum * precision)
+                .collect();
+            let output = self.map_rows(values.len(), |start, output| {
+                self.isa.run(Rows {
+                    affine,
+                    values: &values[start..],
+                    backward: Some([&gradient[start..], &offset, &slope]),
+                    output,
+                });
+            });
+            output.into_data(inputs[0].shape().clone())
+        });
+        let of_parameter = |index: usize, values| {
+            wanted[index].then(|| TensorData::new(values, inputs[index].shape().clone()))
+        };
+        vec![of_features, of_parameter(1, of_gamma), of_parameter(2, of_beta)]
+    }
+}
+
+impl Affine {
+    /// `x − mean`, the output, and where ReLU passed.
+    #[inline(always)]
+    fn at<S: Lanes>(
+        simd: S,
+        [mean, scale, shift]: [S::Vector; 3],
+        values: &[f32],
+    ) -> (S::Vector, S::Vector, u16) {
+        let centred = simd.sub(simd.load_some(values), mean);
+        let (output, passed) = simd.relu(simd.mul_add(centred, scale, shift));
+        (centred, output, passed)
+    }
+
+    #[inline(always)]
+    fn load<S: Lanes>(&self, simd: S, first: usize) -> [S::Vector; 3] {
+        [
+            simd.load_some(&self.mean[first..]),
+            simd.load_some(&self.scale[first..]),
+            simd.load_some(&self.shift[first..]),
+        ]
+    }
+}
+
+/// Writes the output or, given the output's gradient and each channel's offset and slope, the input's gradient.
+struct Rows<'a> {
+    affine: &'a Affine,
+    values: &'a [f32],
+    backward: Option<[&'a [f32]; 3]>,
+    output: &'a mut [f32],
+}
+
+impl Vectorized for Rows<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Lanes>(self, simd: S) {
+        let channels = self.affine.mean.len();
+        // A few rows at a time: the channel's numbers stay in registers, and memory is still read in order.
+        for (index, output) in self.output.chunks_mut(8 * channels).enumerate() {
+            let start = index * 8 * channels;
+            for lanes in lanes::<S>(channels) {
+                let affine = self.affine.load(simd, lanes.start);
+                let rows = self.values[start..].chunks_exact(channels).zip(output.chunks_exact_mut(channels));
+                let Some([gradient, offset, slope]) = self.backward else {
+                    for (values, output) in rows {
+                        simd.store_some(
+                            &mut output[lanes.clone()],
+                            Affine::at(simd, affine, &values[lanes.clone()]).1,
+                        );
+                    }
+                    continue;
+                };
+                let (offset, slope) =
+                    (simd.load_some(&offset[lanes.clone()]), simd.load_some(&slope[lanes.clone()]));
+                for ((values, output), gradient) in rows.zip(gradient[start..].chunks_exact(channels)) {
+                    let (centred, _, passed) = Affine::at(simd, affine, &values[lanes.clone()]);
+                    let direct = simd.keep(simd.load_some(&gradient[lanes.clone()]), passed);
+                    simd.store_some(
+                        &mut output[lanes.clone()],
+                        simd.mul(affine[1], simd.add(direct, simd.mul_add(centred, slope, offset))),
+                    );
+                }
+            }
+        }
+    }
+}
+
+struct GradientSums<'a> {
+    affine: &'a Affine,
+    values: &'a [f32],
+    gradient: &'a [f32],
+    sums: &'a mut [f32],
+}
+
+impl Vectorized for GradientSums<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Lanes>(self, simd: S) {
+        let channels = self.affine.mean.len();
+        for lanes in lanes::<S>(channels) {
+            let (affine, mut sum, mut products) =
+                (self.affine.load(simd, lanes.start), simd.splat(0.0), simd.splat(0.0));
+            for (values, gradient) in
+                self.values.chunks_exact(channels).zip(self.gradient.chunks_exact(channels))
+            {
+                let (centred, _, passed) = Affine::at(simd, affine, &values[lanes.clone()]);
+                let gradient = simd.keep(simd.load_some(&gradient[lanes.clone()]), passed);
+                (sum, products) = (simd.add(sum, gradient), simd.mul_add(gradient, centred, products));
+            }
+            simd.store_some(&mut self.sums[lanes.clone()], sum);
+            simd.store_some(&mut self.sums[channels..][lanes], products);
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! Learning-rate schedules.
+
+use std::f64::consts::PI;
+
+/// An epoch's loss must fall below the lowest so far by this share to count as a gain.
+const PLATEAU_THRESHOLD: f64 = 1e-3;
+
+/// How the learning rate changes from epoch to epoch.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub enum Schedule {
+    /// It stays as it is.
+    #[default]
+    Constant,
+    /// After `e` of `E` epochs it is `(1 + cos(πe / E)) / 2` times the starting rate.
+    Cosine,
+    /// It is halved whenever the training loss has not fallen by 0.1 % for more than `patience`
+    /// epochs, as by PyTorch's `ReduceLROnPlateau`.
+    Plateau {
+        /// The epochs without gain that are tolerated.
+        patience: usize,
+        /// The rate is never lowered below this.
+        floor: f64,
+    },
+}
+
+/// What [`Schedule::Plateau`] remembers.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct PlateauState {
+    pub lowest_loss: f64,
+    pub epochs_without_gain: usize,
+    pub cuts: u32,
+}
+
+impl Default for PlateauState {
+    fn default() -> Self {
+        Self { lowest_loss: f64::INFINITY, epochs_without_gain: 0, cuts: 0 }
+    }
+}
+
+impl Schedule {
+    /// The rate once the share `progress` of the epochs is done.
+    pub(crate) fn rate(self, start: f64, progress: f64, plateau: &PlateauState) -> f64 {
+        match self {
+            Self::Constant => start,
+            Self::Cosine => start * (1.0 + (PI * progress).cos()) / 2.0,
+            Self::Plateau { floor, .. } => (start * (-f64::from(plateau.cuts)).exp2()).max(floor.min(start)),
+        }
+    }
+
+    /// Takes note of an epoch's loss.
+    pub(crate) fn observe(self, loss: f64, state: &mut PlateauState) {
+        let Self::Plateau { patience, .. } = self else { return };
+        if loss + PLATEAU_THRESHOLD * state.lowest_loss.abs().min(f64::MAX) < state.lowest_loss {
+            (state.lowest_loss, state.epochs_without_gain) = (loss, 0);
+        } else if state.epochs_without_gain < patience {
+            state.epochs_without_gain += 1;
+        } else {
+            (state.cuts, state.epochs_without_gain) = (state.cuts + 1, 0);
+        }
+    }
+}

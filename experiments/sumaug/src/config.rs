@@ -1,0 +1,199 @@
+//! The settings, and the grid of trials that they span.
+
+use serde::{Deserialize, Serialize};
+use sumaug::{Length, Stage};
+use temper_lab::{All, CountOr, Invalid};
+
+use crate::NetworkName;
+
+/// The settings. The defaults are a small comparison on the embedded digits.
+///
+/// The arrays of four hold a value for K = 8 and above, 4 to 7, 2 and 3, and 1.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    pub(crate) dataset: Dataset,
+    /// The side that the images of a folder are scaled to.
+    pub(crate) image_size: usize,
+    pub(crate) network: Vec<NetworkName>,
+    /// Images of each class, those for validation included.
+    pub(crate) per_class: Vec<CountOr<All>>,
+    /// 1 is the baseline.
+    pub(crate) start_k: Vec<usize>,
+    pub(crate) stop_k: usize,
+    pub(crate) repeats: usize,
+    pub(crate) mixing: Mixing,
+    pub(crate) baseline: Baseline,
+    pub(crate) flip: bool,
+    pub(crate) crop_padding: usize,
+    pub(crate) batch_size: usize,
+    pub(crate) learning_rate: f64,
+    /// The rate of a cascade's K = 1 stage.
+    pub(crate) final_learning_rate: f64,
+    pub(crate) momentum: f64,
+    pub(crate) weight_decay: f64,
+    pub(crate) schedule: ScheduleName,
+    /// For the cosine schedule.
+    pub(crate) stage_epochs: [usize; 4],
+    pub(crate) baseline_epochs: usize,
+    /// For the plateau schedule.
+    pub(crate) halve_after: [usize; 4],
+    pub(crate) stop_after: [usize; 4],
+    pub(crate) max_epochs: usize,
+    pub(crate) validation_share: f64,
+    pub(crate) tta_lambda: f64,
+    /// 0 for no test-time mixing.
+    pub(crate) tta_draws: usize,
+    pub(crate) tta_partners: PartnerSource,
+    pub(crate) precision: Precision,
+    pub(crate) record_every: usize,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            dataset: Dataset::Sample,
+            image_size: 32,
+            network: vec![NetworkName::WideResNet(10, 1)],
+            per_class: vec![CountOr::new(20)],
+            start_k: vec![4, 1],
+            stop_k: 1,
+            repeats: 2,
+            mixing: Mixing::Equal,
+            baseline: Baseline::Plain,
+            flip: false,
+            crop_padding: 2,
+            batch_size: 50,
+            learning_rate: 0.05,
+            final_learning_rate: 0.01,
+            momentum: 0.9,
+            weight_decay: 1e-4,
+            schedule: ScheduleName::Cosine,
+            stage_epochs: [600, 300, 100, 25],
+            baseline_epochs: 150,
+            halve_after: [60, 30, 15, 10],
+            stop_after: [260, 130, 65, 35],
+            max_epochs: 100_000,
+            validation_share: 0.1,
+            tta_lambda: 0.5,
+            tta_draws: 25,
+            tta_partners: PartnerSource::Pool,
+            precision: Precision::Single,
+            record_every: 25,
+        }
+    }
+}
+
+macro_rules! choices {
+    ($($name:ident { $($variant:ident),* })*) => {$(
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[serde(rename_all = "kebab-case")]
+        pub enum $name { $($variant),* }
+    )*};
+}
+
+choices! {
+    Dataset { Sample, Cifar10, Cifar100 }
+    Mixing { Equal, OneLabel, Uniform, Beta, PixelUniform, PixelBeta }
+    Baseline { Plain, Mixup, Cutmix }
+    ScheduleName { Cosine, Plateau }
+    PartnerSource { Pool, Batch }
+    Precision { Single, Half }
+}
+
+/// One point of the grid.
+#[derive(Clone, Copy, Debug)]
+pub struct Trial {
+    pub(crate) network: NetworkName,
+    pub(crate) per_class: CountOr<All>,
+    pub(crate) start_k: usize,
+    /// The K of its last stage.
+    pub(crate) stop_k: usize,
+    pub(crate) repeat: usize,
+}
+
+impl Config {
+    pub(crate) fn trials(&self) -> Result<Vec<Trial>, Invalid> {
+        self.check()?;
+        let mut trials = Vec::new();
+        for &network in &self.network {
+            for &per_class in &self.per_class {
+                for &start_k in &self.start_k {
+                    let stop_k = self.stages(start_k).last().map_or(1, |stage| stage.k);
+                    trials.extend((0..self.repeats).map(|repeat| Trial {
+                        network,
+                        per_class,
+                        start_k,
+                        stop_k,
+                        repeat,
+                    }));
+                }
+            }
+        }
+        Ok(trials)
+    }
+
+    pub(crate) fn stages(&self, start_k: usize) -> Vec<Stage> {
+        let stage = |k: usize| {
+            let column = 3 - k.ilog2().min(3) as usize;
+            let length = match self.schedule {
+                ScheduleName::Cosine => Length::Fixed {
+                    epochs: if start_k == 1 { self.baseline_epochs } else { self.stage_epochs[column] },
+                },
+                ScheduleName::Plateau => Length::Plateau {
+                    halve_after: self.halve_after[column],
+                    stop_after: self.stop_after[column],
+                    max_epochs: self.max_epochs,
+                },
+            };
+            Stage {
+                k,
+                learning_rate: if k == 1 && start_k > 1 {
+                    self.final_learning_rate
+                } else {
+                    self.learning_rate
+                },
+                length,
+            }
+        };
+        Stage::halvings(start_k, self.stop_k.min(start_k)).map(stage).collect()
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Invalid> {
+        Invalid::axis("network", &self.network)?;
+        Invalid::axis("per_class", &self.per_class)?;
+        Invalid::axis("start_k", &self.start_k)?;
+        Invalid::grid(&[self.network.len(), self.per_class.len(), self.start_k.len()], self.repeats)?;
+        self.network.iter().try_for_each(|network| network.architecture([3, 32, 32], 2, 0).map(drop))?;
+        self.per_class
+            .iter()
+            .filter_map(CountOr::count)
+            .try_for_each(|count| Invalid::count("per_class", count))?;
+        Invalid::count("stop_k", self.stop_k)?;
+        for &start in &self.start_k {
+            Invalid::within("start_k", start, 1..=1024)?;
+            Invalid::unless(
+                start == 1 || start >= self.stop_k,
+                "stop_k",
+                format_args!("is above {start}, where a cascade starts"),
+            )?;
+        }
+        Invalid::within("image_size", self.image_size, 4..=512)?;
+        Invalid::within("crop_padding", self.crop_padding, 0..=512)?;
+        Invalid::within("batch_size", self.batch_size, 1..=65_536)?;
+        Invalid::rate("learning_rate", self.learning_rate)?;
+        Invalid::rate("final_learning_rate", self.final_learning_rate)?;
+        Invalid::within("momentum", self.momentum, 0.0..=0.999)?;
+        Invalid::amount("weight_decay", self.weight_decay)?;
+        self.stage_epochs.iter().try_for_each(|epochs| Invalid::count("stage_epochs", *epochs))?;
+        Invalid::count("baseline_epochs", self.baseline_epochs)?;
+        Invalid::count("max_epochs", self.max_epochs)?;
+        Invalid::within("validation_share", self.validation_share, 0.0..=0.9)?;
+        let validated = self.validation_share > 0.0 || self.schedule == ScheduleName::Cosine;
+        Invalid::unless(validated, "validation_share", "must be above 0 for the plateau schedule")?;
+        Invalid::rate("tta_lambda", self.tta_lambda)?;
+        Invalid::within("tta_lambda", self.tta_lambda, 0.0..=1.0)?;
+        Invalid::within("tta_draws", self.tta_draws, 0..=10_000)?;
+        Invalid::count("record_every", self.record_every)
+    }
+}

@@ -1,0 +1,79 @@
+//! Loading a study's images, and checking the settings against them.
+
+use std::path::Path;
+
+use temper_data::cifar::Cifar;
+use temper_data::photos::Photos;
+use temper_data::{Split, mnist, read_images};
+use temper_lab::{CountOr, Failure, Invalid, Loaded, download_progress};
+
+use crate::Config;
+use crate::config::{Dataset, ScheduleName};
+
+/// The share of each class that tests, if a folder has no test images of its own.
+const TEST_SHARE: f64 = 0.2;
+
+pub(crate) fn load(config: &Config, path: Option<&Path>) -> Result<Loaded<Split>, Failure> {
+    let named = |split| Photos { split, skipped: Vec::new() };
+    let (mut images, name) = match (path, config.dataset) {
+        (Some(path), _) => (read_images(path, config.image_size)?, path.display().to_string()),
+        (None, Dataset::Cifar10) => (named(Cifar::Ten.download(download_progress())?), "CIFAR-10".to_owned()),
+        (None, Dataset::Cifar100) => {
+            (named(Cifar::Hundred.download(download_progress())?), "CIFAR-100".to_owned())
+        }
+        (None, Dataset::Sample) => (named(mnist::sample()), "the embedded sample of MNIST".to_owned()),
+    };
+    let data = &mut images.split;
+    if data.test.is_empty() {
+        (data.train, data.test) = data.train.hold_out(TEST_SHARE, 0);
+    }
+    if data.test.is_empty() {
+        return Err(format!("{name} has only one image of each class, which leaves none to test on").into());
+    }
+    check(config, data, &name)?;
+    Ok(Loaded {
+        source: format!("{name} ({})", describe(&images)),
+        digest: images.split.digest(),
+        data: images.split,
+    })
+}
+
+pub(crate) fn describe(Photos { split, skipped }: &Photos) -> String {
+    let [_, height, width] = split.train.shape();
+    let tested =
+        if split.test.is_empty() { String::new() } else { format!(" and {} test", split.test.len()) };
+    let passed_over = skipped.first().map_or(String::new(), |first| {
+        format!("; {} other files passed over, such as {}", skipped.len(), first.display())
+    });
+    format!(
+        "{} training{tested} images of {height} × {width} in {} classes{passed_over}",
+        split.train.len(),
+        split.classes.len()
+    )
+}
+
+pub(crate) fn check(config: &Config, data: &Split, name: &str) -> Result<(), Invalid> {
+    let shape @ [_, height, width] = data.train.shape();
+    config
+        .network
+        .iter()
+        .try_for_each(|network| network.architecture(shape, data.classes.len(), 0).map(drop))?;
+    Invalid::within("crop_padding", config.crop_padding, 0..=height.min(width) / 2)?;
+
+    // IDX labels may leave numbers unused.
+    let classes = data.train.by_class(0);
+    let sizes = || classes.iter().map(Vec::len).zip(&data.classes).filter(|(size, _)| *size > 0);
+    for count in config.per_class.iter().filter_map(CountOr::count) {
+        sizes().try_for_each(|(size, class)| {
+            let problem = format_args!("asks for {count} images, but {name} has only {size} training images of class {class}; \"all\" takes what there is");
+            Invalid::unless(count <= size, "per_class", problem)
+        })?;
+    }
+    let two_of_a_class =
+        config.per_class.iter().all(|count| count.count() != Some(1)) && sizes().any(|(size, _)| size > 1);
+    Invalid::unless(
+        two_of_a_class || config.schedule == ScheduleName::Cosine,
+        "schedule",
+        "cannot be \"plateau\" with one image per class, which leaves none for validation",
+    )
+}

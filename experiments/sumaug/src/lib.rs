@@ -1,0 +1,68 @@
+//! The studies of Simionescu, Herscovici and Pascaru, "Cascading Sum Augmentation" (2019), and the
+//! same training on a user's folder of images.
+
+mod config;
+mod data;
+mod network;
+mod published;
+mod recipe;
+mod report;
+mod tool;
+mod trial;
+
+use std::path::Path;
+
+pub use config::{Config, Trial};
+use network::NetworkName;
+use temper_data::Split;
+use temper_lab::{Experiment, Failure, Findings, Invalid, Loaded, Report, Row, TrialContext};
+
+/// The experiment.
+#[derive(Debug)]
+pub struct Sumaug;
+
+impl Experiment for Sumaug {
+    const NAME: &'static str = "sumaug";
+    const ABOUT: &'static str = "Train image classifiers on sums of images, through a cascade of falling K";
+    const CONFIGS: &'static [(&'static str, &'static str)] = &[
+        ("small", include_str!("../configs/small.toml")),
+        ("cifar10", include_str!("../configs/cifar10.toml")),
+        ("cifar100", include_str!("../configs/cifar100.toml")),
+        ("cifar10-tta", include_str!("../configs/cifar10-tta.toml")),
+        ("cifar100-tta", include_str!("../configs/cifar100-tta.toml")),
+    ];
+
+    type Config = Config;
+    type Trial = Trial;
+    type Data = Split;
+
+    fn trials(config: &Config) -> Result<Vec<Trial>, Invalid> {
+        config.trials()
+    }
+
+    fn coordinates(trial: &Trial) -> Row {
+        let row = Row::new().with("network", trial.network).with("per_class", trial.per_class);
+        row.with("start_k", trial.start_k).with("stop_k", trial.stop_k).with("repeat", trial.repeat)
+    }
+
+    fn check_device(config: &Config, device: &burn::tensor::Device) -> Result<(), Invalid> {
+        recipe::check_precision(config, device)
+    }
+
+    fn load(config: &Config, path: Option<&Path>) -> Result<Loaded<Split>, Failure> {
+        data::load(config, path)
+    }
+
+    fn run(
+        config: &Config,
+        data: &Split,
+        trial: &Trial,
+        context: &mut TrialContext<'_>,
+    ) -> Result<Vec<Row>, Failure> {
+        trial::run(config, data, trial, context)
+    }
+
+    fn report(config: &Config, data: &Split, findings: Findings<'_>) -> Result<Report, Failure> {
+        report::describe(config, data, findings)
+    }
+}

@@ -1,0 +1,206 @@
+//! How one network is trained and scored. The studies and `fit` share this.
+
+use burn::module::Module;
+use burn::tensor::{DType, Device, Tensor, TensorData};
+use sumaug::{
+    Batch, Cascade, CascadeConfig, CutMix, Draw, Length, Mix, Mixed, Mixup, Optimizer, Partners, Progress,
+    SumAugmentation, Targets, TestTimeMixing, Weights,
+};
+use temper_data::{Augmentation, ImageSet};
+use temper_lab::{Failure, Invalid};
+use temper_models::{Architecture, ImageInput, Model, Network};
+
+use crate::Config;
+use crate::config::{Baseline, Mixing, PartnerSource, Precision};
+
+/// Large enough to keep small `f16` gradients, and far from their overflow.
+const HALF_LOSS_SCALE: f64 = 512.0;
+
+pub(crate) struct Recipe<'a> {
+    config: &'a Config,
+    start_k: usize,
+    architecture: Architecture,
+    classes: &'a [String],
+    train: &'a ImageSet,
+    input: ImageInput,
+    device: &'a Device,
+}
+
+impl<'a> Recipe<'a> {
+    pub fn new(
+        config: &'a Config,
+        start_k: usize,
+        architecture: Architecture,
+        classes: &'a [String],
+        train: &'a ImageSet,
+        device: &'a Device,
+    ) -> Self {
+        let [mean, deviation] = train.channel_statistics();
+        Self {
+            config,
+            start_k,
+            architecture,
+            classes,
+            train,
+            input: ImageInput { shape: train.shape(), mean, deviation },
+            device,
+        }
+    }
+
+    pub fn cascade(&self, seed: u64) -> Result<Cascade<Network>, Failure> {
+        let Config { momentum, weight_decay, batch_size, precision, .. } = *self.config;
+        let cascade =
+            CascadeConfig::new(self.config.stages(self.start_k)).with_batch_size(batch_size).with_seed(seed);
+        let cascade = cascade.with_optimizer(Optimizer::Sgd { momentum, nesterov: true, weight_decay });
+        Ok(cascade
+            .with_loss_scale((precision == Precision::Half).then_some(HALF_LOSS_SCALE))
+            .init(self.architecture.init(self.device)?)?)
+    }
+
+    /// Runs an epoch. Only the plateau schedule looks at `validation`.
+    pub fn next_epoch(
+        &self,
+        cascade: &mut Cascade<Network>,
+        validation: &ImageSet,
+    ) -> Result<Option<Progress>, Failure> {
+        let loss = |network: &Network, batch: Batch<'_>, k| {
+            let Mixed { inputs, targets } = self.mixed(batch, k)?;
+            Ok(targets.cross_entropy(self.forward(network, inputs.autodiff())))
+        };
+        cascade.next_epoch(self.train.len(), loss, |network| self.error(network, validation))
+    }
+
+    /// The share of the work that is done. For the plateau schedule it is only the share of the stages.
+    pub fn share_done(&self, progress: &Progress) -> f64 {
+        let stages = self.config.stages(self.start_k);
+        let steps = stages.iter().map(|stage| match stage.length {
+            Length::Fixed { epochs } => {
+                Some(epochs as f64 * self.train.len().div_ceil(stage.k * self.config.batch_size) as f64)
+            }
+            Length::Plateau { .. } => None,
+        });
+        let of_stages =
+            stages.iter().filter(|stage| stage.k > progress.k).count() as f64 / stages.len() as f64;
+        steps.sum::<Option<f64>>().map_or(of_stages, |steps| progress.steps as f64 / steps)
+    }
+
+    /// A batch as the network is trained on it, before normalisation.
+    pub fn mixed(&self, batch: Batch<'_>, k: usize) -> Result<Mixed<4>, Failure> {
+        let augmentation = Augmentation { flip: self.config.flip, crop_padding: self.config.crop_padding };
+        let images = self.tensor(self.train, batch.samples, augmentation, batch.seed);
+        let targets = Targets::from_labels(
+            batch.samples.iter().map(|sample| self.train.labels()[*sample]),
+            self.classes.len(),
+            self.device,
+        )?;
+        let weights = match self.config.mixing {
+            Mixing::Equal | Mixing::OneLabel => Weights::Equal,
+            Mixing::Uniform => Weights::PerSample(Draw::Uniform),
+            Mixing::Beta => Weights::PerSample(Draw::Beta),
+            Mixing::PixelUniform => Weights::PerPixel(Draw::Uniform),
+            Mixing::PixelBeta => Weights::PerPixel(Draw::Beta),
+        };
+        let mix: &dyn Mix<4> = match (self.start_k, self.config.baseline) {
+            (1, Baseline::Mixup) => &Mixup::new(1.0)?,
+            (1, Baseline::Cutmix) => &CutMix::new(1.0)?,
+            _ => &SumAugmentation::new(k)?
+                .with_weights(weights)
+                .with_one_label(self.config.mixing == Mixing::OneLabel),
+        };
+        // Another seed than the crops', so that the two do not share their random numbers.
+        Ok(mix.mix(images, targets, !batch.seed)?)
+    }
+
+    fn tensor(&self, set: &ImageSet, indices: &[usize], augmentation: Augmentation, seed: u64) -> Tensor<4> {
+        let [channels, height, width] = set.shape();
+        Tensor::from_data(
+            TensorData::new(set.batch(indices, augmentation, seed), [indices.len(), channels, height, width]),
+            self.device,
+        )
+    }
+
+    fn forward(&self, network: &Network, images: Tensor<4>) -> Tensor<2> {
+        network.forward(self.input.normalize(images).cast(if self.config.precision == Precision::Half {
+            DType::F16
+        } else {
+            DType::F32
+        }))
+    }
+
+    /// The share of `images` that `network` gets wrong.
+    pub fn error(&self, network: &Network, images: &ImageSet) -> Result<f64, Failure> {
+        let network = network.valid();
+        self.error_of(images, |images| Ok(self.forward(&network, images)))
+    }
+
+    /// The same with test-time mixing.
+    pub fn mixed_error(&self, network: &Network, images: &ImageSet) -> Result<f64, Failure> {
+        let mixing = TestTimeMixing::new(self.config.tta_lambda, self.config.tta_draws)?;
+        let partners = if self.config.tta_partners == PartnerSource::Pool {
+            Partners::Pool(self.pool())
+        } else {
+            Partners::Batch
+        };
+        self.error_of(images, |images| {
+            Ok(mixing.logits(network, |network, images| self.forward(network, images), images, &partners)?)
+        })
+    }
+
+    fn error_of(
+        &self,
+        set: &ImageSet,
+        logits: impl Fn(Tensor<4>) -> Result<Tensor<2>, Failure>,
+    ) -> Result<f64, Failure> {
+        let mut wrong = 0;
+        // Partners from the batch must not all be of one class, as they would be in a sorted set.
+        for indices in interleaved(set).chunks(2 * self.config.batch_size) {
+            let predicted =
+                logits(self.tensor(set, indices, Augmentation::default(), 0))?.argmax(1).into_data();
+            wrong += predicted
+                .iter::<u32>()
+                .zip(indices)
+                .filter(|(class, index)| *class != set.labels()[**index])
+                .count();
+        }
+        Ok(wrong as f64 / set.len() as f64)
+    }
+
+    /// The partners of test-time mixing: a training image for each draw, from each class in turn.
+    fn pool(&self) -> Tensor<4> {
+        let indices: Vec<usize> = interleaved(self.train).into_iter().take(self.config.tta_draws).collect();
+        self.tensor(self.train, &indices, Augmentation::default(), 0)
+    }
+
+    /// Whether the saved model mixes at test time: if its cascade stopped above K = 1.
+    pub fn saves_mixing(&self) -> bool {
+        self.config.tta_draws > 0 && self.config.stop_k.min(self.start_k) > 1
+    }
+
+    pub fn model(&self, network: &Network) -> Result<Model, Failure> {
+        let model =
+            Model::new(self.architecture.clone(), network, self.input.clone(), self.classes.to_vec())?;
+        Ok(if self.saves_mixing() {
+            model.with_test_time_mixing(self.config.tta_lambda, self.pool())?
+        } else {
+            model
+        })
+    }
+}
+
+/// The numbers of all images, from each class in turn.
+pub(crate) fn interleaved(set: &ImageSet) -> Vec<usize> {
+    let mut places: Vec<(usize, usize)> =
+        set.by_class(0).into_iter().flat_map(|class| class.into_iter().enumerate()).collect();
+    places.sort_by_key(|(turn, _)| *turn);
+    places.into_iter().map(|(_, index)| index).collect()
+}
+
+/// Half precision only pays, and only is fast, on a GPU that has it.
+pub(crate) fn check_precision(config: &Config, device: &Device) -> Result<(), Invalid> {
+    let possible = !temper_kernels::is_cpu(device) && device.supports_dtype(DType::F16);
+    Invalid::unless(
+        possible || config.precision == Precision::Single,
+        "precision",
+        "can be \"half\" only with `--backend wgpu` on a GPU that has f16",
+    )
+}

@@ -1,0 +1,77 @@
+//! `fit` and `predict`.
+
+use std::fs;
+
+use temper_testing::{files, number};
+
+use crate::{CLASSES, sandbox};
+
+const FIT: &str = "fit photos --set network=wrn-10-1 --set image_size=8 --set crop_padding=1 --set batch_size=6 --set tta_draws=4";
+
+#[test]
+fn a_fitted_model_predicts_in_the_users_words_and_alike_alone_or_in_a_batch() {
+    let sandbox = sandbox();
+    for stop_k in [1, 2] {
+        let (_, stderr) = sandbox.run(&format!(
+            "{FIT} --set steps=60 --set stop_k={stop_k} --set validation_share=0.25 --model new/pets.temper"
+        ));
+        assert!(stderr.contains("Error on 6 validation images: 0.0 %"), "{stderr}");
+        sandbox.run("predict photos --model new/pets.temper --out all.csv");
+        assert!(
+            sandbox
+                .text("all.csv")
+                .starts_with("file,prediction,probability_<b>,probability_=1+1,probability_écureuil\n")
+        );
+
+        let rows = sandbox.rows("all.csv");
+        assert!(rows.len() == 24 && rows.is_sorted_by_key(|row| &row["file"]));
+        // A label that a spreadsheet would run as a formula is marked as text.
+        for (rows, (class, written)) in
+            rows.chunks(8).zip(CLASSES.into_iter().zip(["<b>", "'=1+1", "écureuil"]))
+        {
+            assert!(
+                rows.iter()
+                    .all(|row| row["prediction"] == written
+                        && number(row, &format!("probability_{class}")) > 0.34),
+                "{rows:?}"
+            );
+        }
+        let (alone, _) = sandbox.run(&format!("predict {} --model new/pets.temper", rows[19]["file"]));
+        assert_eq!(alone.lines().nth(1), sandbox.text("all.csv").lines().nth(20));
+    }
+}
+
+#[test]
+fn a_studys_model_predicts_too() {
+    let sandbox = sandbox();
+    sandbox.run("tiny.toml --set start_k=1 --set baseline_epochs=6 --set save_models=true --out run");
+    let (_, model) =
+        files(&sandbox.path("run")).into_iter().find(|(path, _)| path.ends_with("model.temper")).unwrap();
+    fs::write(sandbox.path("model.temper"), model).unwrap();
+    sandbox.run("predict photos/écureuil --model model.temper --out all.csv");
+    assert_eq!(sandbox.rows("all.csv").iter().filter(|row| row["prediction"] == "écureuil").count(), 8);
+}
+
+#[test]
+fn bad_input_is_named_and_nothing_is_lost() {
+    let sandbox = sandbox();
+    sandbox.run(&format!("{FIT} --set steps=1 --model model"));
+    fs::write(sandbox.path("cut"), &fs::read(sandbox.path("model")).unwrap()[..9000]).unwrap();
+    sandbox.assert_refused("predict photos --model cut", "cut: not a usable model file: it is truncated");
+    sandbox.assert_refused("predict photos --model none", "none: ");
+    sandbox.assert_refused("predict photos --model model --out model", "is not replaced");
+    sandbox
+        .assert_refused(&format!("{FIT} --model tiny.toml"), "it is not a model file, so it is not replaced");
+    sandbox.assert_refused(&format!("{FIT} --model photos"), "it is a folder");
+    sandbox.assert_refused(&format!("{FIT} --model model --set step=3"), "the nearest is `steps`");
+    sandbox.assert_refused(
+        &format!("{FIT} --model model --set batch_size=0"),
+        "--set batch_size=0: `batch_size` must be",
+    );
+    sandbox.assert_refused("fit photos/écureuil --model model", "at least two subfolders");
+
+    fs::write(sandbox.path("photos/écureuil/broken.jpg"), "not a photo").unwrap();
+    sandbox.assert_refused(&format!("{FIT} --model model"), "broken.jpg: the image cannot be read");
+    sandbox
+        .assert_refused("predict photos --model model --out all.csv", "broken.jpg: the image cannot be read");
+}
