@@ -105,8 +105,8 @@ def main() -> None:
     for name, lengths in LONG_TUBES.items():
         for c in lengths:
             a, b = rng.normal(size=(2, 1, c)), rng.normal(size=(1, 1, c))
-            maps = {"dct": generate_dct(c), "fourier": (fft.fft, fft.ifft)}.get(name)
-            product = m_prod(a, b, *(maps or pair(haar(np.eye(c)).T))).real
+            fast = {"dct": generate_dct(c), "fourier": (fft.fft, fft.ifft)}.get(name)
+            product = m_prod(a, b, *(fast or pair(haar(np.eye(c)).T))).real
             fixtures |= {f"{name}-{c}/a": a, f"{name}-{c}/b": b, f"{name}-{c}/product": product}
 
     TARGET.parent.mkdir(exist_ok=True)

@@ -1,7 +1,7 @@
 //! Training on adversarial examples.
 
 use burn::module::Module;
-use burn::tensor::{Int, Tensor};
+use burn::tensor::{Device, Int, Tensor};
 
 use crate::loss::log_likelihood;
 use crate::{Classifier, Goal, GradientAttack, Result};
@@ -50,6 +50,10 @@ impl AdversarialTraining {
         let examples =
             self.attack.training_examples(&Classifier::new(model, &forward), clean, &goal, self.checked)?;
         // Burn's layers look at their input to tell whether they are being trained.
-        Ok(-log_likelihood(forward(model, examples.autodiff()), labels).mean())
+        let mut examples = examples.autodiff();
+        if let Some(strategy) = model.devices().first().and_then(Device::gradient_checkpointing_strategy) {
+            examples = examples.with_gradient_checkpointing_strategy(strategy);
+        }
+        Ok(-log_likelihood(forward(model, examples), labels).mean())
     }
 }

@@ -226,8 +226,9 @@ fn an_attack_leaves_the_model_alone_and_training_does_not() -> Result<()> {
 #[test]
 fn the_training_gradient_is_that_of_the_examples_loss_alone() -> Result<()> {
     for device in devices!(all) {
-        for classes in [1, 3] {
-            let device = device.clone().autodiff();
+        for (classes, device) in
+            [(1, device.clone().autodiff()), (3, device.autodiff().gradient_checkpointing())]
+        {
             let model = LinearConfig::new(4, classes).init(&device);
             let (inputs, truth) = (pixels([5, 4], 1, &device), labels(&[0, 1, 1, 0, 1], &device));
             let attack = GradientAttack::fgsm(Threat::linf(0.1)?);

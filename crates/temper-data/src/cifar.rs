@@ -133,10 +133,11 @@ pub fn read(path: &Path) -> Result<Split> {
         if bytes.len() as u64 > MAX_FILE_BYTES {
             return Err(Error::content(&place, "it is larger than the limit of 1 GiB for a CIFAR batch"));
         }
-        match files.values().find(|(other, _)| other.parent() != place.parent()) {
-            Some((other, _)) => Err(Error::Ambiguous { first: other.clone(), second: place }),
-            None => Ok(drop(files.insert(name, (place, bytes)))),
+        if let Some((other, _)) = files.values().find(|(other, _)| other.parent() != place.parent()) {
+            return Err(Error::Ambiguous { first: other.clone(), second: place });
         }
+        files.insert(name, (place, bytes));
+        Ok(())
     };
     for source in sources(path) {
         let mut reader = File::open(&source)

@@ -1,6 +1,6 @@
 //! Compresses a colour image by t-SVD, with each pixel's red, green and blue as a tube.
 //!
-//! `cargo run --release -p tproduct --example compress_image -- [IMAGE [OUTPUT.png]]`
+//! `cargo run --release --example compress_image -- [IMAGE [OUTPUT.png]]`
 
 use burn::tensor::{Device, Tensor, TensorData};
 use image::{Rgb, RgbImage};

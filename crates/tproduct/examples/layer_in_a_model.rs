@@ -1,6 +1,6 @@
 //! A t-product layer inside your own Burn model, trained with Burn's own optimiser.
 //!
-//! `cargo run --release -p tproduct --example layer_in_a_model`
+//! `cargo run --release --example layer_in_a_model`
 
 use burn::module::Module;
 use burn::nn::loss::{MseLoss, Reduction};

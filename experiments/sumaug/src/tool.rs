@@ -193,6 +193,9 @@ impl Tool for Sumaug {
                 first.display()
             ));
         }
+        let per_class = model.classes().iter().map(|class| format!("probability_{class}"));
+        let columns =
+            Vec::from_iter(["file".to_owned(), "prediction".to_owned()].into_iter().chain(per_class));
         let mut rows = Vec::new();
         for files in listing.images.chunks(PREDICTION_BATCH) {
             let pixels =
@@ -206,12 +209,23 @@ impl Tool for Sumaug {
                 return Err("the model gives NaN; its file may be damaged".into());
             }
             for (file, probabilities) in files.iter().zip(probabilities.chunks(model.classes().len())) {
-                let classes = || model.classes().iter().zip(probabilities);
-                let best = classes().rev().max_by(|a, b| a.1.total_cmp(b.1)).map_or("", |(class, _)| class);
-                let row = Row::new().with("file", file.display()).with("prediction", best);
-                rows.push(classes().fold(row, |row, (class, probability)| {
-                    row.with(format!("probability_{class}"), format_args!("{probability:.6}"))
-                }));
+                let best = model
+                    .classes()
+                    .iter()
+                    .zip(probabilities)
+                    .rev()
+                    .max_by(|a, b| a.1.total_cmp(b.1))
+                    .map_or("", |(class, _)| class);
+                let values = [file.display().to_string(), best.to_owned()]
+                    .into_iter()
+                    .chain(probabilities.iter().map(|probability| format!("{probability:.6}")));
+                rows.push(
+                    columns
+                        .iter()
+                        .map(String::as_str)
+                        .zip(Vec::from_iter(values).iter().map(String::as_str))
+                        .collect::<Row>(),
+                );
             }
             context.reached(rows.len() as f64 / listing.images.len() as f64);
         }

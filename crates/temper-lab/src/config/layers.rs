@@ -74,11 +74,19 @@ impl Layers {
 
     /// The values whose keys are `wanted`, as a `T`.
     pub fn typed<T: DeserializeOwned>(&self, wanted: impl Fn(&str) -> bool) -> Result<T> {
-        let table: Table = self.values.clone().into_iter().filter(|(key, _)| wanted(key)).collect();
-        serde_path_to_error::deserialize(table).map_err(|error| {
+        let mut table: Table = self.values.clone().into_iter().filter(|(key, _)| wanted(key)).collect();
+        loop {
+            let error = match serde_path_to_error::deserialize(table.clone()) {
+                Ok(settings) => return Ok(settings),
+                Err(error) => error,
+            };
             let key = error.path().iter().next().map(ToString::to_string).unwrap_or_default();
-            self.error(&key, format_args!("`{key}`: {}", error.inner().message()))
-        })
+            match table.get_mut(&key) {
+                // The names of choices are in lower case, and people write "Adam" and "MNIST".
+                Some(Value::String(word)) if *word != word.to_lowercase() => *word = word.to_lowercase(),
+                _ => return Err(self.error(&key, format_args!("`{key}`: {}", error.inner().message()))),
+            }
+        }
     }
 
     /// Adds to an [`Invalid`] the place where its key was set. Any other failure is the data's.

@@ -89,7 +89,7 @@ pub struct Figure {
     pub x_label: String,
     /// The vertical axis's label.
     pub y_label: String,
-    /// Whether the vertical axis is logarithmic where the values span more than a factor of 20.
+    /// Whether the vertical axis is logarithmic where the values span more than a factor of 100.
     pub allow_log_y: bool,
     /// The lines.
     pub series: Vec<Series>,

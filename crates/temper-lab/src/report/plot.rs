@@ -51,7 +51,7 @@ pub(super) fn svg(figure: &Figure) -> Result<String, Failure> {
             (area.margin(legend_height, 0, 0, 0), padded(extent(points().map(|(x, _)| *x)), 0.02));
         let means = extent(points().map(|(_, stat)| stat.mean));
         let bands = extent(points().flat_map(|(_, stat)| band(stat)));
-        if figure.allow_log_y && means.start > 0.0 && means.end > 20.0 * means.start {
+        if figure.allow_log_y && means.start > 0.0 && means.end > 100.0 * means.start {
             let (low, high) = (bands.start.max(means.start / 2.0) / 1.2, bands.end * 1.2);
             draw(&chart, figure, x, (low..high).log_scale(), low)?;
         } else {

@@ -105,8 +105,14 @@ mod signals {
 
     #[test]
     fn no_worker_outlives_ctrl_c_or_its_parent() {
+        // Programs inherit an ignored SIGINT, as under a shell's `&`. SIGTERM then stands in for it.
+        let status = std::fs::read_to_string("/proc/self/status").unwrap();
+        let ignored = status
+            .lines()
+            .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+        let interrupt = if ignored.unwrap() & 2 == 0 { "INT" } else { "TERM" };
         // A terminal sends Ctrl-C to the whole process group, which a negative number stands for.
-        for (name, group) in [("INT", "-"), ("KILL", "")] {
+        for (name, group) in [(interrupt, "-"), ("KILL", "")] {
             let sandbox = sandbox();
             let mut parent = start(&sandbox, &format!("{LONGER} --set epochs=100000 --jobs 2"), 2);
             let workers = workers_of(&parent);

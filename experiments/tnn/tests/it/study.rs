@@ -114,10 +114,13 @@ fn a_dry_run_shows_each_published_config_and_writes_nothing() {
 }
 
 #[test]
-fn a_config_saved_on_windows_reads_the_same() {
+fn a_config_saved_on_windows_or_with_capitals_reads_the_same() {
     let sandbox = sandbox();
-    fs::write(sandbox.path("windows.toml"), format!("\u{feff}{}", crate::TINY.replace('\n', "\r\n")))
-        .unwrap();
+    fs::write(
+        sandbox.path("windows.toml"),
+        format!("\u{feff}optimizer = 'Adam'\r\n{}", crate::TINY.replace('\n', "\r\n")),
+    )
+    .unwrap();
     assert_eq!(sandbox.run("windows.toml --dry-run"), sandbox.run("tiny.toml --dry-run"));
 }
 
