@@ -10,6 +10,7 @@ use crate::mix::pick;
 
 /// Where the partners come from.
 #[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant, reason = "there is one per call, and a box would only burden callers")]
 pub enum Partners<const D: usize> {
     /// Training samples, `[pool, ...]`, taken in turn in a random order. In each draw all inputs get
     /// the same one, so a prediction does not depend on the rest of its batch.
