@@ -90,10 +90,7 @@ impl Archive {
 
     /// Stores a tensor of any shape: `f64` as it is, everything else as `f32`.
     pub fn put_tensor<const D: usize>(&mut self, name: impl Into<String>, tensor: &Tensor<D>) {
-        self.tensors.insert(
-            name.into(),
-            if tensor.dtype() == DType::F64 { tensor.to_data() } else { tensor.to_data_as::<f32>() },
-        );
+        self.tensors.insert(name.into(), stored(tensor));
     }
 
     /// A stored tensor's data, which must have `shape`.
@@ -132,10 +129,8 @@ impl Archive {
     pub fn put_module(&mut self, group: &str, module: &impl Module) {
         // `valid` brings the running statistics up to date.
         for (path, shape, values) in parameters(&module.valid()) {
-            let name = format!("{group}/{path}");
-            self.put_tensor(&name, &values);
-            let (bytes, _, dtype) = self.tensors.remove(&name).expect("it was just stored").into_parts();
-            self.tensors.insert(name, TensorData::from_bytes(bytes, shape, dtype));
+            let (bytes, _, dtype) = stored(&values).into_parts();
+            self.tensors.insert(format!("{group}/{path}"), TensorData::from_bytes(bytes, shape, dtype));
         }
     }
 
@@ -157,6 +152,10 @@ impl Archive {
         self.expect_count(group, stored.len())?;
         Ok(like.map(&mut Replace(stored.into_iter())))
     }
+}
+
+fn stored<const D: usize>(tensor: &Tensor<D>) -> TensorData {
+    if tensor.dtype() == DType::F64 { tensor.to_data() } else { tensor.to_data_as::<f32>() }
 }
 
 /// Each float parameter's path, shape and flat values outside any graph, in the order of visits.

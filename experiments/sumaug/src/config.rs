@@ -101,6 +101,11 @@ choices! {
     Precision { Single, Half }
 }
 
+/// The place of K's value in the config's arrays of four.
+pub(crate) fn column_of(k: usize) -> usize {
+    3 - k.ilog2().min(3) as usize
+}
+
 /// One point of the grid.
 #[derive(Clone, Copy, Debug)]
 pub struct Trial {
@@ -135,7 +140,7 @@ impl Config {
 
     pub(crate) fn stages(&self, start_k: usize) -> Vec<Stage> {
         let stage = |k: usize| {
-            let column = 3 - k.ilog2().min(3) as usize;
+            let column = column_of(k);
             let length = match self.schedule {
                 ScheduleName::Cosine => Length::Fixed {
                     epochs: if start_k == 1 { self.baseline_epochs } else { self.stage_epochs[column] },

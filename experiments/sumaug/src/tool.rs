@@ -4,12 +4,11 @@ use std::path::Path;
 
 use burn::tensor::{Device, Tensor, TensorData};
 use serde::{Deserialize, Serialize};
-use sumaug::Stage;
 use temper_data::{photos, read_images};
 use temper_lab::{CountOr, Failure, Invalid, Row, Table, Tool, ToolContext, Word};
 use temper_models::Model;
 
-use crate::config::{Mixing, Precision};
+use crate::config::{Mixing, Precision, column_of};
 use crate::recipe::{Recipe, check_precision};
 use crate::{Config, NetworkName, Sumaug, data};
 
@@ -120,13 +119,12 @@ impl FitConfig {
     fn set_lengths(&self, study: &mut Config, images: usize) {
         let steps = self.steps.count().unwrap_or((150 * images / self.batch_size).clamp(600, 20_000)) as f64;
         let weight = |k: usize| f64::from(k.ilog2() + 1);
-        let stages = || Stage::halvings(self.start_k, self.stop_k.min(self.start_k));
-        for k in stages() {
-            let epochs = steps * weight(k)
-                / stages().map(weight).sum::<f64>()
-                / images.div_ceil(k * self.batch_size) as f64;
+        let stages = study.stages(self.start_k);
+        let total: f64 = stages.iter().map(|stage| weight(stage.k)).sum();
+        for k in stages.iter().map(|stage| stage.k) {
+            let epochs = steps * weight(k) / total / images.div_ceil(k * self.batch_size) as f64;
             study.baseline_epochs = (epochs.round() as usize).max(1);
-            study.stage_epochs[3 - k.ilog2().min(3) as usize] = study.baseline_epochs;
+            study.stage_epochs[column_of(k)] = study.baseline_epochs;
         }
     }
 }
