@@ -124,11 +124,35 @@ def classifier(build: Callable[[], nn.Module], rule: Rule, shape: tuple[int, ...
         yield name, partial(step, model, rule(model.parameters()), x, y)
 
 
+def mlp(frozen: int) -> Peers:
+    """The star paper's Boston regressor: alone, or inside a star with `frozen` cached members."""
+    model = nn.Sequential()
+    for inputs, units in pairwise((13, 128, 64, 32, 16)):
+        model += nn.Sequential(
+            nn.Linear(inputs, units), nn.BatchNorm1d(units), nn.ReLU(), nn.Dropout(0.1)
+        )
+    model.append(nn.Linear(16, 1))
+    logits = torch.zeros(frozen + 1, 1, requires_grad=True)
+    update = torch.optim.Adam([*model.parameters(), logits], fused=True)
+    x, y, members = torch.rand(32, 13), torch.rand(32, 1), torch.rand(32, frozen)
+
+    def step() -> None:
+        update.zero_grad()
+        own = model(x)
+        joined = torch.cat([members, own], 1) @ logits.softmax(0) if frozen else own
+        F.mse_loss(joined, y).backward()
+        update.step()
+
+    yield "torch", step
+
+
 NESTEROV = partial(torch.optim.SGD, lr=0.05, momentum=0.9, nesterov=True)
 TNN_SIZES = {"tnn-28": (28, 50), "tnn-128": (128, 80), "tnn-256": (256, 80)}
 CASES: dict[str, Callable[[], Peers]] = {
     **{case: partial(tnn, *size) for case, size in TNN_SIZES.items()},
     **{f"gap-{rank}": partial(tnn, 28, 50, rank) for rank in (4, 28)},
+    "mlp": partial(mlp, 0),
+    "mlp-star": partial(mlp, 5),
     "lenet": partial(classifier, lenet, torch.optim.Adam, (64, 1, 28, 28)),
     "wrn-16-2": partial(classifier, partial(wide_resnet, 16, 2), NESTEROV, (50, 3, 32, 32)),
     "wrn-40-4": partial(classifier, partial(wide_resnet, 40, 4), NESTEROV, (50, 3, 32, 32)),

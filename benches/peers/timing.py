@@ -34,4 +34,4 @@ def selected(cases: Iterable[str]) -> list[str]:
 
 
 def report(case: str, peer: str, milliseconds: float) -> None:
-    print(f"{case},{peer},{milliseconds:.3f}", flush=True)
+    print(f"{case},{peer},{milliseconds:.4f}", flush=True)

@@ -46,7 +46,7 @@ fn run(arguments: &Arguments, cases: impl IntoIterator<Item = Case>) -> Result<(
     for (name, set_up) in cases {
         if arguments.prefixes.is_empty() || arguments.prefixes.iter().any(|prefix| name.starts_with(prefix)) {
             let milliseconds = isa.scope(|| median_ms(set_up(&device)?, &device))?;
-            writeln!(std::io::stdout(), "{name},temper,{milliseconds:.3}")?;
+            writeln!(std::io::stdout(), "{name},temper,{milliseconds:.4}")?;
         }
     }
     Ok(())

@@ -1,11 +1,12 @@
 //! Times training steps, for the cases of `peers/steps.py`.
 
 use burn::tensor::{Distribution, Tensor};
+use star_ensemble::Star;
 use sumaug::Targets;
 use temper_benches::{Case, Work};
 use temper_lab::{CountOr, Fraction};
 use temper_models::Architecture;
-use temper_nets::{LeNetConfig, WideResNetConfig};
+use temper_nets::{LeNetConfig, MlpConfig, WideResNetConfig};
 use temper_tnn::{Config, Examples, OptimizerName, Recipe, Trial};
 use temper_train::{Batch, Optimizer, TrainConfig};
 
@@ -45,6 +46,28 @@ fn classifier(name: &str, architecture: Architecture, training: TrainConfig, sha
     (name.to_owned(), Box::new(set_up))
 }
 
+/// A step of the star paper's Boston regressor: alone, or inside a star with `frozen` members.
+fn mlp(name: &str, frozen: usize) -> Case {
+    let set_up = move |device: &_| {
+        let network =
+            MlpConfig::new([13, 128, 64, 32, 16, 1]).with_batch_norm(true).with_dropout(0.1).init(device)?;
+        let inputs = Tensor::<2>::random([32, 13], Distribution::Default, device);
+        let targets = temper_train::Targets::values(Tensor::random([32, 1], Distribution::Default, device));
+        let outputs = Tensor::<3>::random([32, frozen.max(1), 1], Distribution::Default, device);
+        let mut trainer =
+            TrainConfig::new(Optimizer::adam(), 1e-3).init(Star::new(network, frozen, device))?;
+        let samples = Vec::from_iter(0..32);
+        Ok(Box::new(move || {
+            let (star, batch) = (trainer.model(), Batch { samples: &samples, seed: 0 });
+            let own = star.network.forward(batch.of(&inputs).autodiff());
+            let joined = if frozen > 0 { star.join(batch.of(&outputs), own)? } else { own };
+            trainer.step(targets.of(batch).loss(joined)?)?;
+            Ok(())
+        }) as Work)
+    };
+    (name.to_owned(), Box::new(set_up))
+}
+
 fn wide_resnet(depth: usize, widen: usize) -> Case {
     let training =
         TrainConfig::new(Optimizer::Sgd { momentum: 0.9, nesterov: true, weight_decay: 0.0 }, 0.05);
@@ -71,6 +94,8 @@ fn main() -> std::process::ExitCode {
         tnn("tnn-256", sgd(80), 256, None),
         tnn("gap-4", Config::default(), 28, Some(4)),
         tnn("gap-28", Config::default(), 28, Some(28)),
+        mlp("mlp", 0),
+        mlp("mlp-star", 5),
         classifier(
             "lenet",
             Architecture::LeNet(LeNetConfig::new([1, 28, 28], 10)),

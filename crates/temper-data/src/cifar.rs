@@ -68,7 +68,7 @@ impl Cifar {
             let archive = RemoteFile {
                 name: format!("cifar-{}-binary.tar.gz", self.classes()),
                 bytes,
-                sha256: sha256.into(),
+                sha256: Some(sha256.into()),
             };
             Download::new(["https://www.cs.toronto.edu/~kriz"], vec![archive]).fetch(&folder, progress)?;
         }

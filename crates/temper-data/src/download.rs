@@ -16,10 +16,10 @@ use crate::{Error, Result, digest};
 pub struct RemoteFile {
     /// Its name, on every mirror and on disk.
     pub name: String,
-    /// Its length.
+    /// Its length, or without a checksum the most that it may have.
     pub bytes: u64,
-    /// Its SHA-256, in lower-case hexadecimal.
-    pub sha256: String,
+    /// Its SHA-256, in lower-case hexadecimal, if one is published.
+    pub sha256: Option<String>,
 }
 
 /// Files that belong together, and where to get them.
@@ -51,6 +51,9 @@ pub enum DownloadFailure {
         /// The file's.
         expected: String,
     },
+    /// A file without a checksum is longer than it can be.
+    #[error("the server sends far more than the file can hold")]
+    TooLong,
     /// The server could not be reached, or refused.
     #[error("{0}")]
     Request(Box<ureq::Error>),
@@ -90,13 +93,15 @@ impl Download {
     pub fn fetch(&self, folder: &Path, mut progress: impl FnMut(u64, u64)) -> Result<()> {
         fs::create_dir_all(folder).map_err(Error::io(folder))?;
         let missing: Vec<_> = self.files.iter().filter(|file| !folder.join(&file.name).exists()).collect();
-        let (mut done, total) = (0, missing.iter().map(|file| file.bytes).sum());
+        let (mut done, total) = (0, missing.iter().map(|file| file.bytes).sum::<u64>());
         'files: for file in missing {
             let (mut url, mut cause) = (file.name.clone(), DownloadFailure::NoMirror);
             for mirror in &self.mirrors {
                 url = format!("{mirror}/{}", file.name);
                 match self
-                    .attempt(&url, file, folder, |bytes| progress(done + bytes, total))
+                    .attempt(&url, file, folder, |bytes, len| {
+                        progress(done + bytes, total - file.bytes + len)
+                    })
                     .map_err(Error::io(folder))?
                 {
                     Ok(()) => {
@@ -118,7 +123,7 @@ impl Download {
         url: &str,
         file: &RemoteFile,
         folder: &Path,
-        mut progress: impl FnMut(u64),
+        mut progress: impl FnMut(u64, u64),
     ) -> io::Result<std::result::Result<(), DownloadFailure>> {
         let patience = Some(self.patience);
         let request = ureq::get(url).config().timeout_resolve(patience).timeout_connect(patience);
@@ -126,6 +131,7 @@ impl Download {
             Ok(response) => response,
             Err(error) => return Ok(Err(error.into())),
         };
+        let announced = response.body().content_length().filter(|_| file.sha256.is_none());
         // One byte too many is enough to fail the checksum, however much the server would send.
         let mut body = response.into_body().into_reader().take(file.bytes + 1);
         let (mut partial, mut hasher) = (NamedTempFile::new_in(folder)?, Sha256::new());
@@ -140,11 +146,15 @@ impl Download {
             hasher.update(&chunk[..len]);
             partial.write_all(&chunk[..len])?;
             received += len as u64;
-            progress(received);
+            progress(received, announced.unwrap_or(file.bytes).min(file.bytes));
         }
         let found = digest::finish(hasher);
-        if found != file.sha256 {
-            return Ok(Err(DownloadFailure::Checksum { found, expected: file.sha256.clone() }));
+        match file.sha256.clone() {
+            Some(expected) if found != expected => {
+                return Ok(Err(DownloadFailure::Checksum { found, expected }));
+            }
+            None if received > file.bytes => return Ok(Err(DownloadFailure::TooLong)),
+            _ => {}
         }
         partial.as_file().sync_all()?;
         partial.persist(folder.join(&file.name))?;

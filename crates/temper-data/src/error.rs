@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::download::DownloadFailure;
 use crate::idx::IdxProblem;
+use crate::table::TableProblem;
 
 /// The result of this crate's fallible operations.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -28,6 +29,14 @@ pub enum Error {
         path: PathBuf,
         /// What is wrong with it.
         problem: IdxProblem,
+    },
+    /// A table cannot be read, or cannot be used as asked.
+    #[error("{}: {problem}", path.display())]
+    Table {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        problem: TableProblem,
     },
     /// A file or folder does not hold what it should.
     #[error("{}: {problem}", path.display())]

@@ -136,6 +136,22 @@ impl Split {
         Self { train, test, classes: (0..classes).map(|label| label.to_string()).collect() }
     }
 
+    /// Itself, where a fifth of each class tests if there were no test images. `None` if that leaves none.
+    pub fn with_test_images(mut self) -> Option<Self> {
+        if self.test.is_empty() {
+            (self.train, self.test) = self.train.hold_out(0.2, 0);
+        }
+        (!self.test.is_empty()).then_some(self)
+    }
+
+    /// The numbers of images and classes, in a phrase.
+    pub fn describe(&self) -> String {
+        let ([_, height, width], classes) = (self.train.shape(), self.classes.len());
+        let tested =
+            if self.test.is_empty() { String::new() } else { format!(" and {} test", self.test.len()) };
+        format!("{} training{tested} images of {height} × {width} in {classes} classes", self.train.len())
+    }
+
     /// A SHA-256 of the images and labels, whatever the files were called or however they were packed.
     pub fn digest(&self) -> String {
         let (Self { train, test, .. }, labels) = (self, [self.train.label_bytes(), self.test.label_bytes()]);

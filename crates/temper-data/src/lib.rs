@@ -8,6 +8,7 @@
 
 mod batch;
 pub mod cifar;
+pub mod dataset;
 mod digest;
 pub mod download;
 mod error;
@@ -16,6 +17,9 @@ pub mod idx;
 mod images;
 pub mod mnist;
 pub mod photos;
+pub mod split;
+pub mod table;
+pub mod tables;
 
 use std::path::Path;
 
@@ -45,6 +49,11 @@ pub fn read_images(path: &Path, side: usize) -> Result<photos::Photos> {
         (false, true) => idx::read_split(path)?,
     };
     Ok(photos::Photos { split, skipped: Vec::new() })
+}
+
+/// Whether `path` is a folder, or a file of a data set of images, and so not a table.
+pub fn holds_images(path: &Path) -> bool {
+    path.is_dir() || cifar::is_here(path) || idx::is_here(path)
 }
 
 /// The folder that holds `file`.

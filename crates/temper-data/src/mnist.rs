@@ -1,4 +1,4 @@
-//! MNIST, the handwritten digits of LeCun, Cortes and Burges.
+//! MNIST, the handwritten digits of LeCun, Cortes and Burges, and Zalando's Fashion-MNIST.
 
 use crate::download::{Download, RemoteFile, cache_folder};
 use crate::{Error, ImageSet, Result, Split, idx};
@@ -19,6 +19,16 @@ const CHECKSUMS: [(u64, &str); 4] = [
     (28_881, "3552534a0a558bbed6aed32b30c495cca23d567ec52cac8be1a0730e8010255c"),
     (1_648_877, "8d422c7b0a1c1c79245a5bcf07fe86e33eeafee792b84584aec276f5a2dbc4e6"),
     (4_542, "f7ae60f92e00ec6debd23a6088c31dbd2371eca3ffa0defaefb259924204aec6"),
+];
+
+const FASHION_MIRROR: &str = "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com";
+
+/// From the same record.
+const FASHION_CHECKSUMS: [(u64, &str); 4] = [
+    (26_421_880, "3aede38d61863908ad78613f6a32ed271626dd12800ba2636569512369268a84"),
+    (29_515, "a04f17134ac03560a47e3764e11b92fc97de4d1bfaf8ba1a3aa29af54cc90845"),
+    (4_422_102, "346e55b948d973a97e58d2351dde16a484bd415d4595297633bb08f03db6a073"),
+    (5_148, "67da17c76eaffca5446c3361aaab5c3cd6d1c2608764d35dfb1850b086bf8dd5"),
 ];
 
 /// The embedded sample: 400 training and 100 test images of each digit, all from MNIST's training set.
@@ -46,7 +56,21 @@ pub fn sample() -> Split {
 /// # Errors
 /// If the download fails, or a file in the cache is damaged.
 pub fn download(progress: impl FnMut(u64, u64)) -> Result<Split> {
-    let folder = cache_folder()?.join("mnist");
+    cached("mnist", &MIRRORS, CHECKSUMS, progress)
+}
+
+/// As [`download`], but Fashion-MNIST.
+pub fn download_fashion(progress: impl FnMut(u64, u64)) -> Result<Split> {
+    cached("fashion-mnist", &[FASHION_MIRROR], FASHION_CHECKSUMS, progress)
+}
+
+fn cached(
+    name: &str,
+    mirrors: &[&str],
+    checksums: [(u64, &str); 4],
+    progress: impl FnMut(u64, u64),
+) -> Result<Split> {
+    let folder = cache_folder()?.join(name);
     match idx::read_split(&folder) {
         Err(Error::Missing { .. } | Error::Io { .. }) => {}
         cached => return cached,
@@ -54,9 +78,9 @@ pub fn download(progress: impl FnMut(u64, u64)) -> Result<Split> {
     let file = |(name, (bytes, sha256)): (&str, (u64, &str))| RemoteFile {
         name: format!("{name}.gz"),
         bytes,
-        sha256: sha256.into(),
+        sha256: Some(sha256.into()),
     };
-    let files = FILE_NAMES.into_iter().zip(CHECKSUMS).map(file).collect();
-    Download::new(MIRRORS, files).fetch(&folder, progress)?;
+    let files = FILE_NAMES.into_iter().zip(checksums).map(file).collect();
+    Download::new(mirrors.iter().copied(), files).fetch(&folder, progress)?;
     idx::read_split(&folder)
 }

@@ -1,7 +1,7 @@
 //! Joining an operation on plain slices to Burn's autodiff graph.
 
 use burn::backend::DispatchTensor;
-use burn::tensor::{DType, Tensor, TensorData};
+use burn::tensor::{DType, Device, Tensor, TensorData};
 
 use crate::HostTensor;
 
@@ -21,24 +21,42 @@ pub trait Kernel: Send + Sync + 'static {
     -> Vec<Option<TensorData>>;
 }
 
+/// A tensor of any rank, on its way into a kernel. [`on_host`](crate::on_host) must hold for it.
+#[derive(Debug)]
+pub struct Input {
+    values: HostTensor,
+    device: Device,
+    tracked: Option<DispatchTensor>,
+}
+
+impl<const D: usize> From<Tensor<D>> for Input {
+    fn from(tensor: Tensor<D>) -> Self {
+        let tracked = (tensor.is_autodiff() && tensor.is_tracked()).then(|| tensor.clone().into_dispatch());
+        Self { device: tensor.device(), values: HostTensor::new(tensor), tracked }
+    }
+}
+
 /// Runs `kernel` and, if an input is tracked, records its backward pass.
-///
-/// Inputs of lower rank can be passed through `unsqueeze`. [`on_host`](crate::on_host) must hold
-/// for each.
 ///
 /// # Panics
 /// With no input or more than [`MAX_INPUTS`], or if the inputs are not on one CPU backend.
-pub fn apply<K: Kernel, const D: usize, const OUT: usize>(kernel: K, inputs: &[Tensor<D>]) -> Tensor<OUT> {
-    assert!((1..=MAX_INPUTS).contains(&inputs.len()), "a kernel takes 1 to {MAX_INPUTS} tensors");
-    let wanted: Vec<bool> = inputs.iter().map(|input| input.is_autodiff() && input.is_tracked()).collect();
-    let (output, saved) = kernel.forward(inputs.iter().cloned().map(HostTensor::new).collect(), &wanted);
-
-    let device = inputs.iter().find(|input| input.is_autodiff()).unwrap_or(&inputs[0]).device();
-    if !wanted.contains(&true) {
+pub fn apply<K: Kernel, const OUT: usize>(
+    kernel: K,
+    inputs: impl IntoIterator<Item = impl Into<Input>>,
+) -> Tensor<OUT> {
+    let (mut values, mut wanted, mut parents, mut device) =
+        (Vec::new(), Vec::new(), Vec::new(), None::<Device>);
+    for input in inputs.into_iter().map(Into::into) {
+        values.push(input.values);
+        wanted.push(input.tracked.is_some());
+        parents.extend(input.tracked);
+        device = device.filter(Device::is_autodiff).or(Some(input.device));
+    }
+    let device = device.filter(|_| values.len() <= MAX_INPUTS).expect("a kernel takes 1 to 8 tensors");
+    let (output, saved) = kernel.forward(values, &wanted);
+    if parents.is_empty() {
         return Tensor::from_data(output, (&device, DType::F32));
     }
-    let tracked = inputs.iter().zip(&wanted).filter(|(_, wanted)| **wanted);
-    let parents = tracked.map(|(input, _)| input.clone().into_dispatch()).collect();
     let backward = move |gradient| kernel.backward(&saved, gradient, &wanted).into_iter().flatten().collect();
     Tensor::from_dispatch(record(parents, output, Box::new(backward)))
 }

@@ -9,14 +9,16 @@
 //! | join Burn's autodiff graph | [`Kernel`], [`apply`] |
 //! | read a tensor in place, make one without a copy | [`HostTensor`], [`Buffer`] |
 //! | vector instructions chosen at run time | [`simd`] |
+//! | functions that vectorise in plain loops | [`math`] |
 //! | threads with a hand-off of about a microsecond | [`threads`] |
-//! | matrix products | [`gemm`] on slices, [`matmul()`] on tensors |
+//! | matrix products | [`gemm`] and [`product`] on slices, [`matmul()`] on tensors |
 #![allow(unsafe_code, reason = "this crate is the kernels' foundation")]
 
 mod buffer;
 pub mod gemm;
 mod host;
 mod kernel;
+pub mod math;
 mod matmul;
 mod reduce;
 pub mod simd;
@@ -25,6 +27,6 @@ pub mod tile;
 
 pub use buffer::{Buffer, with_scratch};
 pub use host::{HostTensor, is_cpu, on_host, portably};
-pub use kernel::{Kernel, MAX_INPUTS, apply};
-pub use matmul::{Operand, matmul};
+pub use kernel::{Input, Kernel, MAX_INPUTS, apply};
+pub use matmul::{Operand, matmul, product};
 pub use reduce::{all_within, sum_of_squares};

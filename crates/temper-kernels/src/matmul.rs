@@ -40,7 +40,7 @@ pub fn matmul(a: Operand, b: Operand) -> Tensor<3> {
     let ((a, transpose_a), (b, transpose_b)) = (a.into_parts(), b.into_parts());
     assert_eq!(a.dims()[0], b.dims()[0], "the batches of a product disagree");
     if on_host(&a) && on_host(&b) {
-        return apply(Matmul { transpose_a, transpose_b }, &[a, b]);
+        return apply(Matmul { transpose_a, transpose_b }, [a, b]);
     }
     let oriented = |tensor: Tensor<3>, transposed| if transposed { tensor.transpose() } else { tensor };
     oriented(a, transpose_a).matmul(oriented(b, transpose_b))
@@ -58,12 +58,23 @@ impl Matmul {
     }
 }
 
-fn multiply(a: Matrices<'_>, b: Matrices<'_>) -> TensorData {
+/// `a·b` as `[batch, m, n]`, on as many threads as are worth it.
+///
+/// # Panics
+/// If the shapes do not agree.
+pub fn product(a: Matrices<'_>, b: Matrices<'_>) -> Buffer {
     let ([batch, m, k], n, isa) = (a.dims(), b.dims()[2], Isa::current());
     let mut output = Buffer::dirty(batch * m * n);
     let product = Product::new(MatricesMut::new(&mut output, Layout::contiguous([batch, m, n])), a, b);
-    threads::for_each(product.split(threads::worth(batch * m * k * n)), |part| part.compute(isa));
-    output.into_data([batch, m, n])
+    match threads::worth(batch * m * k * n) {
+        1 => product.compute(isa),
+        parts => threads::for_each(product.split(parts), |part| part.compute(isa)),
+    }
+    output
+}
+
+fn multiply(a: Matrices<'_>, b: Matrices<'_>) -> TensorData {
+    product(a, b).into_data([a.dims()[0], a.dims()[1], b.dims()[2]])
 }
 
 impl Kernel for Matmul {

@@ -150,3 +150,14 @@ fn a_view_past_its_slice_or_one_that_overlaps_itself_is_refused() {
         refused(23, [12, 4]) && refused(99, [11, 4]) && refused(99, [4, 7]) && refused(99, [usize::MAX, 4])
     );
 }
+
+#[test]
+fn the_exponential_matches_the_standard_one() {
+    use temper_kernels::math::exp;
+    for x in (-8700..8800).map(|step| step as f32 / 100.0) {
+        assert!((f64::from(exp(x)) / f64::from(x).exp() - 1.0).abs() < 3e-7, "{x}");
+    }
+    assert!(
+        exp(-1e30) == 0.0 && exp(f32::NEG_INFINITY) == 0.0 && exp(1e30).is_finite() && exp(f32::NAN).is_nan()
+    );
+}

@@ -80,6 +80,9 @@ pub(crate) struct Fit {
     /// The model file to write
     #[arg(long, value_name = "FILE")]
     pub model: PathBuf,
+    /// The column to predict: its name, or its number from 1 [default: the last]
+    #[arg(long, value_name = "COLUMN", allow_negative_numbers = true)]
+    pub target: Option<String>,
     /// Change one setting; the value is TOML, and a bare word is a string
     #[arg(long, value_name = "KEY=VALUE")]
     pub set: Vec<String>,
@@ -110,7 +113,10 @@ impl ToolCommand {
         let defaults =
             toml::to_string(&T::FitConfig::default()).expect("settings are a table of TOML values");
         let help = format!("DATA is {}.\n\nThe settings, with their defaults:\n{defaults}", T::DATA);
-        let command = Self::command().mut_subcommand("fit", |fit| fit.after_help(help));
+        let has_target = defaults.lines().any(|line| line.starts_with("target ="));
+        let describe =
+            |fit: clap::Command| fit.after_help(help).mut_arg("target", |target| target.hide(!has_target));
+        let command = Self::command().mut_subcommand("fit", describe);
         Self::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
     }
 }

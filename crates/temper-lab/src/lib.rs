@@ -16,13 +16,14 @@ mod schedule;
 mod study;
 mod summary;
 mod table;
+pub mod tabular;
 mod tool;
 mod trial;
 
 use std::process::ExitCode;
 
 pub use backend::Backend;
-pub use config::{All, CountOr, Fraction, Invalid, Word};
+pub use config::{All, Auto, CountOr, Fraction, Invalid, Word};
 pub use console::download_progress;
 pub use error::{Error, Failure};
 pub use experiment::{Experiment, Findings, Loaded};

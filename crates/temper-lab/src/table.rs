@@ -134,7 +134,8 @@ pub(crate) fn write_csv(
 
 /// A cell that a spreadsheet would run as a formula gets the apostrophe that marks it as text.
 fn as_text(cell: &str) -> String {
-    let is_formula = cell.starts_with(['=', '+', '-', '@', '\t', '\r']) && cell.parse::<f64>().is_err();
+    let is_formula =
+        cell.starts_with(['=', '+', '-', '@', '\t', '\r']) && cell.len() > 1 && cell.parse::<f64>().is_err();
     if is_formula { format!("'{cell}") } else { cell.to_owned() }
 }
 

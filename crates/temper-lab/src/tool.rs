@@ -9,6 +9,7 @@ use burn::tensor::Device;
 use indicatif::ProgressBar;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use temper_models::is_model_file;
 
 use crate::cli::{Fit, Machine, Predict, ToolCommand};
 use crate::config::Layers;
@@ -33,9 +34,6 @@ pub trait Tool {
         seed: u64,
         context: &ToolContext,
     ) -> std::result::Result<Vec<u8>, Failure>;
-
-    /// Whether `bytes` are a model file. `fit` replaces no other file, and `predict` none of these.
-    fn is_model_file(bytes: &[u8]) -> bool;
 
     /// Reads a model file.
     fn load_model(bytes: &[u8], device: &Device) -> std::result::Result<Self::Model, Failure>;
@@ -87,9 +85,13 @@ pub(crate) fn run<T: Tool>(command: &ToolCommand) -> Result<()> {
 fn fit<T: Tool>(arguments: &Fit) -> Result<()> {
     let mut layers = Layers::new(&T::FitConfig::default(), &[]);
     arguments.set.iter().try_for_each(|assignment| layers.add_assignment(assignment))?;
+    arguments
+        .target
+        .iter()
+        .try_for_each(|target| layers.set("--target".into(), "target", target.as_str().into()))?;
     let (config, path) = (layers.typed(|_| true)?, &arguments.model);
     check_target(path, |bytes| {
-        (!T::is_model_file(bytes)).then_some("it is not a model file, so it is not replaced")
+        (!is_model_file(bytes)).then_some("it is not a model file, so it is not replaced")
     })?;
     let context = ToolContext::new(&arguments.machine)?;
     context.device.seed(arguments.seed);
@@ -106,7 +108,7 @@ fn predict<T: Tool>(arguments: &Predict) -> Result<()> {
         let is_data = fs::canonicalize(out)
             .is_ok_and(|out| fs::canonicalize(&arguments.data).is_ok_and(|data| data == out));
         check_target(out, |bytes| {
-            (is_data || T::is_model_file(bytes))
+            (is_data || is_model_file(bytes))
                 .then_some("it is a model file or the data, so it is not replaced")
         })?;
     }

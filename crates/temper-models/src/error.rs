@@ -19,6 +19,9 @@ pub enum Error {
     /// A t-product network's settings are out of range.
     #[error(transparent)]
     TProduct(#[from] tproduct::Error),
+    /// An ensemble's members and weights do not fit one another.
+    #[error(transparent)]
+    Ensemble(#[from] star_ensemble::Error),
     /// The settings of test-time mixing are out of range.
     #[error(transparent)]
     Mixing(#[from] sumaug::Error),

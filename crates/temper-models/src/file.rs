@@ -1,14 +1,105 @@
-//! The format: a safetensors file whose metadata holds `format` and, under `temper_model`, a JSON
-//! description. The weights are `network/PATH`, and the partners of test-time mixing `mixing/pool`.
+//! The format: a safetensors file whose metadata holds `format` and a JSON description, under
+//! `temper_model` for images and `temper_table_model` for tables. The weights are `network/PATH`, those
+//! of an ensemble's further members `network2/PATH` and so on, and the partners of test-time mixing
+//! `mixing/pool`.
 
+use burn::module::Module;
 use burn::tensor::{Device, Tensor};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use star_ensemble::{Blend, Ensemble, Member};
 use temper_train::{Archive, ArchiveError};
 
-use crate::{Architecture, ImageInput, Model, Result};
+use crate::{Architecture, Error, ImageInput, Model, Network, Result};
 
 const FORMAT: u32 = 1;
-const DESCRIPTION: &str = "temper_model";
+
+/// What a model takes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Images,
+    Tables,
+}
+
+impl Kind {
+    fn note(self) -> &'static str {
+        if self == Self::Images { "temper_model" } else { "temper_table_model" }
+    }
+
+    fn of(archive: &Archive) -> Option<Self> {
+        [Self::Images, Self::Tables].into_iter().find(|kind| archive.has_note(kind.note()))
+    }
+
+    /// An archive of this kind.
+    pub fn write(self, description: &impl Serialize, networks: &[impl Module]) -> Archive {
+        let mut archive = Archive::default();
+        archive.put_note("format", FORMAT);
+        archive
+            .put_note(self.note(), serde_json::to_string(description).expect("a description is plain data"));
+        networks.iter().enumerate().for_each(|(index, network)| archive.put_module(&group(index), network));
+        archive
+    }
+
+    /// A file of this kind, and its description.
+    pub fn read<T: DeserializeOwned>(self, bytes: &[u8]) -> Result<(Archive, T)> {
+        let archive = Archive::from_bytes(bytes)?;
+        match Self::of(&archive) {
+            Some(kind) if kind == self => archive.expect_format(FORMAT),
+            Some(Self::Images) => Err(ArchiveError("it is a model for images, not for tables".into())),
+            Some(Self::Tables) => Err(ArchiveError("it is a model for tables, not for images".into())),
+            None => Err(ArchiveError("it holds tensors, but Temper did not save it as a model".into())),
+        }?;
+        let description = serde_json::from_str(&archive.note::<String>(self.note())?)
+            .map_err(|cause| ArchiveError(format!("its description cannot be read ({cause})")))?;
+        Ok((archive, description))
+    }
+}
+
+/// Whether `bytes` are a model file, of any kind and format.
+pub fn is_model_file(bytes: &[u8]) -> bool {
+    Archive::notes_of(bytes).is_ok_and(|archive| Kind::of(&archive).is_some())
+}
+
+fn group(member: usize) -> String {
+    if member == 0 { "network".into() } else { format!("network{}", member + 1) }
+}
+
+/// The first network in `archive`, which is like `like`.
+pub(crate) fn network<M: Module>(archive: &Archive, like: &M) -> Result<M> {
+    Ok(archive.module_like(&group(0), like)?)
+}
+
+/// How an ensemble's networks are joined.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Joining {
+    pub weights: Vec<f32>,
+    pub blend: Blend,
+}
+
+impl Joining {
+    pub fn take_apart<M: Clone + 'static, const D: usize>(ensemble: &Ensemble<D>) -> Result<(Vec<M>, Self)> {
+        let networks: Option<_> = ensemble.members().iter().map(|member| member.module().cloned()).collect();
+        let networks =
+            networks.ok_or_else(|| Error::Mismatch("a member is not of the model's architecture".into()))?;
+        Ok((networks, Self { weights: ensemble.weights().to_vec(), blend: ensemble.blend() }))
+    }
+
+    /// The ensemble in `archive`, whose members are like `like`.
+    pub fn load<M: Module + Sync + 'static, const D: usize>(
+        self,
+        archive: &Archive,
+        like: &M,
+        forward: fn(&M, Tensor<D>) -> Tensor<2>,
+    ) -> Result<Ensemble<D>> {
+        let member = |index| Ok(Member::new(&archive.module_like(&group(index), like)?, forward));
+        Ok(Ensemble::new(
+            (0..self.weights.len()).map(member).collect::<Result<_>>()?,
+            self.weights,
+            self.blend,
+        )?)
+    }
+}
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -17,6 +108,7 @@ struct Description {
     input: ImageInput,
     classes: Vec<String>,
     mixing: Option<Mixing>,
+    ensemble: Option<Joining>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -29,23 +121,13 @@ struct Mixing {
 impl Model {
     /// The model file's bytes.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let (mut archive, Self { architecture, network, input, classes, mixing }) =
-            (Archive::default(), self.clone());
-        archive.put_module("network", &network);
-        let mixing = mixing.map(|(lambda, pool)| {
-            archive.put_tensor("mixing/pool", &pool);
-            Mixing { lambda, draws: pool.dims()[0] }
-        });
-        let description = Description { architecture, input, classes, mixing };
-        archive.put_note("format", FORMAT);
-        archive
-            .put_note(DESCRIPTION, serde_json::to_string(&description).expect("a description is plain data"));
+        let Self { architecture, networks, joining, input, classes, mixing } = self.clone();
+        let settings =
+            mixing.as_ref().map(|(lambda, pool)| Mixing { lambda: *lambda, draws: pool.dims()[0] });
+        let description = Description { architecture, input, classes, mixing: settings, ensemble: joining };
+        let mut archive = Kind::Images.write(&description, &networks);
+        mixing.iter().for_each(|(_, pool)| archive.put_tensor("mixing/pool", pool));
         archive.to_bytes()
-    }
-
-    /// Whether `bytes` are a model file, of any format.
-    pub fn is_model_file(bytes: &[u8]) -> bool {
-        Archive::from_bytes(bytes).is_ok_and(|archive| archive.has_note(DESCRIPTION))
     }
 
     /// Loads a model file, saved on any backend, onto `device`.
@@ -53,17 +135,18 @@ impl Model {
     /// # Errors
     /// If the file is truncated, damaged, of a newer format or of another kind.
     pub fn from_bytes(bytes: &[u8], device: &Device) -> Result<Self> {
-        let archive = Archive::from_bytes(bytes)?;
-        let description: String = archive
-            .note(DESCRIPTION)
-            .map_err(|_| ArchiveError("it holds tensors, but Temper did not save it as a model".into()))?;
-        archive.expect_format(FORMAT)?;
-        let description = serde_json::from_str(&description)
-            .map_err(|cause| ArchiveError(format!("its description cannot be read ({cause})")))?;
-        let Description { architecture, input, classes, mixing } = description;
-
-        let network = archive.module_like("network", &architecture.init(device)?)?;
-        let model = Self::new(architecture, &network, input, classes)?;
+        let (archive, Description { architecture, input, classes, mixing, ensemble }) =
+            Kind::Images.read(bytes)?;
+        let like = architecture.init(device)?;
+        let model = match ensemble {
+            Some(joining) => Self::of_ensemble(
+                architecture,
+                &joining.load(&archive, &like, Network::forward)?,
+                input,
+                classes,
+            ),
+            None => Self::new(architecture, &network(&archive, &like)?, input, classes),
+        }?;
         let Some(Mixing { lambda, draws }) = mixing else { return Ok(model) };
         let pool = archive.data("mixing/pool", &[&[draws], &model.input.shape[..]].concat())?;
         model.with_test_time_mixing(lambda, Tensor::from_data(pool, device))

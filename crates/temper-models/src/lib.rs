@@ -1,5 +1,5 @@
-//! The model file: one file with a network's architecture and weights, the images that it expects,
-//! its classes' names and a format version.
+//! The model file: one file with a network's architecture and weights, the images or the columns that
+//! it expects, its classes' names and a format version. A [`Model`] takes images, a [`TableModel`] rows.
 //!
 //! ```
 //! use burn::tensor::{Device, Tensor};
@@ -20,7 +20,10 @@ mod architecture;
 mod error;
 mod file;
 mod model;
+mod table;
 
 pub use architecture::{Architecture, Network, TNetShape};
 pub use error::{Error, Result};
+pub use file::is_model_file;
 pub use model::{ImageInput, Model};
+pub use table::{Predictor, TableModel};

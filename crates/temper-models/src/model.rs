@@ -4,9 +4,11 @@ use burn::module::Module;
 use burn::tensor::Tensor;
 use burn::tensor::activation::softmax;
 use serde::{Deserialize, Serialize};
+use star_ensemble::Ensemble;
 use sumaug::{Partners, TestTimeMixing};
 
 use crate::error::require;
+use crate::file::Joining;
 use crate::{Architecture, Network, Result};
 
 const MAX_SIDE: usize = 4096;
@@ -60,7 +62,9 @@ impl ImageInput {
 #[derive(Clone, Debug)]
 pub struct Model {
     pub(crate) architecture: Architecture,
-    pub(crate) network: Network,
+    /// One network, or an ensemble's members.
+    pub(crate) networks: Vec<Network>,
+    pub(crate) joining: Option<Joining>,
     pub(crate) input: ImageInput,
     pub(crate) classes: Vec<String>,
     /// The weight of the image in test-time mixing, and the pool of its partners.
@@ -80,7 +84,26 @@ impl Model {
     ) -> Result<Self> {
         input.check()?;
         architecture.check_fit(input.shape, classes.len())?;
-        Ok(Self { architecture, network: network.valid(), input, classes, mixing: None })
+        Ok(Self {
+            architecture,
+            networks: vec![network.valid()],
+            joining: None,
+            input,
+            classes,
+            mixing: None,
+        })
+    }
+
+    /// As [`new`](Self::new), for an ensemble whose members are all [`Network`]s of `architecture`.
+    pub fn of_ensemble(
+        architecture: Architecture,
+        ensemble: &Ensemble<4>,
+        input: ImageInput,
+        classes: Vec<String>,
+    ) -> Result<Self> {
+        let (networks, joining) = Joining::take_apart::<Network, 4>(ensemble)?;
+        let first = Self::new(architecture, &networks[0], input, classes)?;
+        Ok(Self { networks, joining: Some(joining), ..first })
     }
 
     /// Makes every prediction the mean over mixtures with each image of `pool`, at the weight
@@ -121,10 +144,15 @@ impl Model {
     /// If there is no image, or they have another shape than the model's.
     pub fn logits(&self, images: Tensor<4>) -> Result<Tensor<2>> {
         self.check_images(&images)?;
-        let forward = |network: &Network, images| network.forward(self.input.normalize(images));
-        let Some((lambda, pool)) = &self.mixing else { return Ok(forward(&self.network, images)) };
+        let forward = |networks: &Vec<Network>, images| {
+            let images = self.input.normalize(images);
+            let Some(Joining { weights, blend }) = &self.joining else { return networks[0].forward(images) };
+            let outputs = networks.iter().map(|network| network.forward(images.clone()));
+            blend.join(Tensor::stack(outputs.collect(), 1), Tensor::from_data(&weights[..], &images.device()))
+        };
+        let Some((lambda, pool)) = &self.mixing else { return Ok(forward(&self.networks, images)) };
         Ok(TestTimeMixing::new(*lambda, pool.dims()[0])?.logits(
-            &self.network,
+            &self.networks,
             forward,
             images,
             &Partners::Pool(pool.clone()),

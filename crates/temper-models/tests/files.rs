@@ -2,6 +2,7 @@
 
 use burn::module::Module;
 use burn::tensor::{Device, Tensor};
+use star_ensemble::{Blend, Ensemble, Member};
 use temper_models::*;
 use temper_nets::{LeNetConfig, MlpConfig, WideResNetConfig};
 use temper_testing::{assert_close, assert_near, devices, numbers, random};
@@ -35,6 +36,28 @@ fn small_mlp() -> Model {
     ))
 }
 
+fn ensemble() -> Model {
+    let config = MlpConfig::new([768, 2, 2]);
+    let member = |seed| {
+        Member::new(&Network::Mlp(config.clone().with_seed(seed).init(&cpu()).unwrap()), Network::forward)
+    };
+    let ensemble = Ensemble::new(vec![member(1), member(2)], vec![0.3, 0.7], Blend::Probabilities).unwrap();
+    let model = Model::of_ensemble(
+        Architecture::Mlp(config),
+        &ensemble,
+        ImageInput::raw(SHAPE),
+        vec!["a".into(), "b".into()],
+    )
+    .unwrap();
+    assert_close(
+        &model.logits(images(1, &cpu())).unwrap(),
+        &ensemble.forward(images(1, &cpu())).unwrap(),
+        1e-6,
+        "logits",
+    );
+    model
+}
+
 #[test]
 fn every_architecture_comes_back_on_every_backend() -> Result<()> {
     let tnet = |transform: Transform, domain| {
@@ -45,6 +68,7 @@ fn every_architecture_comes_back_on_every_backend() -> Result<()> {
         standard(Architecture::WideResNet(WideResNetConfig::new(10, 1, 2))),
         standard(Architecture::LeNet(LeNetConfig::new(SHAPE, 2))),
         small_mlp().with_test_time_mixing(0.6, images(2, &cpu()))?,
+        ensemble(),
         tnet(Transform::fourier(16)?, Domain::Original),
         tnet(Transform::fit(images(3, &cpu()))?, Domain::Transformed),
     ];

@@ -2,14 +2,13 @@
 
 use burn::module::Module;
 use burn::nn::{BatchNorm, BatchNormConfig, Dropout, DropoutConfig, Linear};
-use burn::tensor::activation::relu;
 use burn::tensor::{Device, Tensor};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::error::{MAX_WIDTH, check_size, require, within};
 use crate::layers::Maker;
-use crate::ops::{batch_norm_relu, linear};
+use crate::ops::{Dense, linear};
 
 /// The settings of an [`Mlp`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -98,12 +97,8 @@ impl Mlp {
     /// # Panics
     /// If the inputs do not fit the config.
     pub fn forward(&self, inputs: Tensor<2>) -> Tensor<2> {
-        let features = self.hidden.iter().fold(inputs, |features, layer| {
-            let sums = linear(&layer.linear, features);
-            self.dropout.forward(match &layer.norm {
-                Some(norm) => batch_norm_relu(norm, sums),
-                None => relu(sums),
-            })
+        let features = self.hidden.iter().fold(inputs, |features, Hidden { linear, norm }| {
+            Dense { linear, norm: norm.as_ref(), dropout: &self.dropout }.forward(features)
         });
         linear(&self.head, features)
     }

@@ -1,7 +1,7 @@
 //! The kernels against Burn's own operations, and the networks against PyTorch (`scripts/make_torch_fixtures.py`).
 
 use burn::module::{Module, ModuleMapper, ModuleVisitor, Param};
-use burn::nn::BatchNormConfig;
+use burn::nn::{BatchNormConfig, DropoutConfig, Linear};
 use burn::tensor::{DType, Device, Gradients, Tensor, TensorData};
 use proptest::prelude::*;
 use temper_kernels::portably;
@@ -95,6 +95,18 @@ proptest! {
     }
 
     #[test]
+    fn an_mlp_matches_burns(batch in 6..40usize, widths in prop::collection::vec(3..40usize, 2..5), batch_norm: bool, training: bool) {
+        assert_kernel_matches(5e-4, |device| {
+            let net = MlpConfig::new(widths.clone()).with_batch_norm(batch_norm).with_seed(1).init(device).unwrap();
+            let net = if training { net } else { net.valid() };
+            let inputs = random([batch, widths[0]], 2, device).require_grad();
+            let gradients = backward(&net.forward(inputs.clone()));
+            let of_weights = temper_testing::weight_gradients(&net, &gradients).iter().flat_map(numbers).collect();
+            vec![gradient(&inputs, &gradients), of_weights, numbers(&net.valid().forward(inputs.without_autodiff()))]
+        });
+    }
+
+    #[test]
     fn pooling_matches_burns(batch in 1..4usize, height in 1..12usize, width in 1..12usize, channels in 1..20usize, size in 1..5usize, stride in 1..4usize, padding in 0..3usize) {
         let window = Window { stride, padding: padding.min(size / 2) };
         prop_assume!(size <= height.min(width) + 2 * window.padding);
@@ -117,6 +129,31 @@ fn convolutions_of_many_runs_groups_and_channels_match_burns() {
     assert_conv_matches([2, 4, 4, 272], [80, 272, 3, 3], false, same, 3);
     assert_conv_matches([9, 32, 32, 3], [16, 3, 3, 3], true, same, 7);
     assert_conv_matches([3, 8, 8, 64], [70, 64, 3, 3], false, Window { stride: 2, padding: 1 }, 3);
+}
+
+#[test]
+fn dropout_drops_its_share_anew_and_only_in_training() {
+    let (device, dropout) = (cpu().autodiff(), DropoutConfig::new(0.25).init());
+    let ones = Linear {
+        weight: Param::from_tensor(Tensor::ones([1, 200], &device)),
+        bias: Some(Param::from_tensor(Tensor::zeros([200], &device))),
+    };
+    let inputs = Tensor::ones([200, 1], &device).require_grad();
+    let run = |dropout| Dense { linear: &ones, norm: None, dropout }.forward(inputs.clone());
+    let (first, second) = (run(&dropout), run(&dropout));
+    assert!(numbers(&first).iter().all(|value| *value == 0.0 || (value - 4.0 / 3.0).abs() < 1e-6));
+    // Masks that are independent of one another, and of their neighbours, leave the mean product at 1.
+    let neighbours = first.clone().narrow(1, 0, 199) * first.clone().narrow(1, 1, 199);
+    for product in [first.clone(), first.clone() * second, neighbours] {
+        assert_near(&numbers(&product.mean()), &[1.0], 0.03, "mean");
+    }
+    assert_near(
+        &gradient(&inputs, &first.clone().sum().backward()),
+        &numbers(&first.sum_dim(1)),
+        1e-5,
+        "gradient",
+    );
+    assert!(numbers(&run(&dropout.valid())).iter().all(|value| *value == 1.0));
 }
 
 #[test]

@@ -2,7 +2,8 @@
 
 mod sandbox;
 
-use burn::tensor::{DType, Device, Tensor, TensorData};
+use burn::module::{Module, ModuleVisitor, Param};
+use burn::tensor::{DType, Device, Gradients, Tensor, TensorData};
 use proptest::test_runner::{Config, RngSeed};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -108,4 +109,20 @@ pub fn gradient<const D: usize>(
 ) -> Tensor<D> {
     let point = point.clone().without_autodiff().autodiff().require_grad();
     point.grad(&function(point.clone()).backward()).expect("the function depends on the point")
+}
+
+/// The gradient of each of `module`'s weights that has one, flat and in the order of visits.
+pub fn weight_gradients(module: &impl Module, gradients: &Gradients) -> Vec<Tensor<1>> {
+    struct Collect<'a>(&'a Gradients, Vec<Tensor<1>>);
+    impl ModuleVisitor for Collect<'_> {
+        fn visit_float<const D: usize>(&mut self, param: &Param<Tensor<D>>) {
+            let weight = Some(param.val()).filter(Tensor::is_require_grad);
+            self.1.extend(
+                weight.and_then(|weight| weight.grad(self.0)).map(|gradient| gradient.flatten(0, D - 1)),
+            );
+        }
+    }
+    let mut collect = Collect(gradients, Vec::new());
+    module.visit(&mut collect);
+    collect.1
 }

@@ -39,15 +39,7 @@ impl Archive {
 
     /// Reads [`to_bytes`](Self::to_bytes).
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let damaged = |cause| ArchiveError(format!("it is truncated, damaged or of another kind ({cause})"));
-        let notes = SafeTensors::read_metadata(bytes)
-            .map_err(damaged)?
-            .1
-            .metadata()
-            .iter()
-            .flatten()
-            .map(|(key, text)| (key.clone(), text.clone()))
-            .collect();
+        let notes = Self::notes_of(bytes)?.notes;
         let tensors =
             SafeTensors::deserialize(bytes).map_err(damaged)?.tensors().into_iter().map(|(name, view)| {
                 let dtype = match view.dtype() {
@@ -58,6 +50,12 @@ impl Archive {
                 Ok((name, TensorData::from_bytes_vec(view.data().to_vec(), view.shape().to_vec(), dtype)))
             });
         Ok(Self { tensors: tensors.collect::<Result<_>>()?, notes })
+    }
+
+    /// Reads only the notes of [`to_bytes`](Self::to_bytes).
+    pub fn notes_of(bytes: &[u8]) -> Result<Self> {
+        let (_, header) = SafeTensors::read_metadata(bytes).map_err(damaged)?;
+        Ok(Self { notes: header.metadata().clone().into_iter().flatten().collect(), ..Self::default() })
     }
 
     /// Sets a note.
@@ -152,6 +150,10 @@ impl Archive {
         self.expect_count(group, stored.len())?;
         Ok(like.map(&mut Replace(stored.into_iter())))
     }
+}
+
+fn damaged(cause: safetensors::SafeTensorError) -> ArchiveError {
+    ArchiveError(format!("it is truncated, damaged or of another kind ({cause})"))
 }
 
 fn stored<const D: usize>(tensor: &Tensor<D>) -> TensorData {

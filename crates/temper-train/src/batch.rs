@@ -13,6 +13,23 @@ pub fn shuffled(len: usize, seed: u64) -> Vec<usize> {
     order
 }
 
+/// `forward` on any number of samples, a few hundred at a time and without a graph, so that memory does
+/// not grow with them.
+///
+/// # Shapes
+/// `inputs`: `[samples, ...]`, with at least one. `forward` keeps the first axis.
+pub fn in_batches<const D: usize, const OUT: usize>(
+    inputs: &Tensor<D>,
+    mut forward: impl FnMut(Tensor<D>) -> Tensor<OUT>,
+) -> Tensor<OUT> {
+    const BATCH_SIZE: usize = 256;
+    let (inputs, samples) = (inputs.clone().without_autodiff(), inputs.dims()[0]);
+    let part = |first: usize| {
+        forward(inputs.clone().narrow(0, first, BATCH_SIZE.min(samples - first))).without_autodiff()
+    };
+    Tensor::cat((0..samples).step_by(BATCH_SIZE).map(part).collect(), 0)
+}
+
 /// The samples of one step.
 #[derive(Clone, Copy, Debug)]
 pub struct Batch<'a> {

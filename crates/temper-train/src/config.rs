@@ -19,6 +19,9 @@ pub struct TrainConfig {
     pub epochs: usize,
     /// Samples per step; 32 by default. An epoch's last batch may be smaller.
     pub batch_size: usize,
+    /// Whether a last batch of less than half the size joins the one before it; by default not. Batch
+    /// norm needs that: the statistics of one or two rows are noise.
+    pub merge_last_batch: bool,
     /// Seeds the order of the samples and Burn's generator, both anew in each epoch.
     pub seed: u64,
     /// For `f16` activations: the loss is multiplied by this before the backward pass, so that small
@@ -35,6 +38,7 @@ impl TrainConfig {
             schedule: Schedule::Constant,
             epochs: 10,
             batch_size: 32,
+            merge_last_batch: false,
             seed: 0,
             loss_scale: None,
         }
@@ -55,6 +59,11 @@ impl TrainConfig {
         Self { batch_size, ..self }
     }
 
+    /// Sets [`merge_last_batch`](Self::merge_last_batch).
+    pub fn with_merge_last_batch(self, merge_last_batch: bool) -> Self {
+        Self { merge_last_batch, ..self }
+    }
+
     /// Sets [`seed`](Self::seed).
     pub fn with_seed(self, seed: u64) -> Self {
         Self { seed, ..self }
@@ -65,17 +74,34 @@ impl TrainConfig {
         Self { loss_scale: loss_scale.into(), ..self }
     }
 
+    /// An epoch's `order` of the samples, cut into batches.
+    pub(crate) fn batches<'a>(&self, order: &'a [usize]) -> impl Iterator<Item = &'a [usize]> + use<'a> {
+        let rest = order.len() % self.batch_size;
+        let merges = self.merge_last_batch && rest > 0 && (rest < self.batch_size.div_ceil(2) || rest == 1);
+        let (even, last) = order.split_at(order.len().saturating_sub(if merges {
+            self.batch_size.saturating_add(rest)
+        } else {
+            rest
+        }));
+        even.chunks(self.batch_size).chain([last].into_iter().filter(|last| !last.is_empty()))
+    }
+
     /// A trainer for `model`, which it puts in training mode. Frozen parts stay frozen.
     ///
     /// # Errors
     /// If a setting is out of range.
     pub fn init<M: Module>(&self, model: M) -> Result<Trainer<M>> {
+        self.check()?;
+        Ok(Trainer::new(*self, model))
+    }
+
+    /// Checks the settings without making a trainer.
+    pub fn check(&self) -> Result<()> {
         let rate = self.learning_rate;
         require(rate.is_finite() && rate > 0.0, "the learning rate", rate, "finite and above 0")?;
         require(self.batch_size > 0, "the batch size", self.batch_size, "at least 1")?;
         let scale = self.loss_scale.unwrap_or(1.0);
         require(scale.is_finite() && scale > 0.0, "the loss scale", scale, "finite and above 0")?;
-        self.optimizer.check()?;
-        Ok(Trainer::new(*self, model))
+        self.optimizer.check()
     }
 }

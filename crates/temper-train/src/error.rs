@@ -17,6 +17,9 @@ pub enum Error {
         /// Its range.
         need: &'static str,
     },
+    /// Two things that must agree in shape do not.
+    #[error("{0}")]
+    Shape(String),
     /// The loss became NaN or infinite.
     #[error("training diverged: the loss is {loss} in epoch {epoch}; try a lower learning rate")]
     Diverged {
@@ -33,11 +36,7 @@ pub enum Error {
     Checkpoint(#[from] crate::ArchiveError),
 }
 
-pub(crate) fn require(
-    holds: bool,
-    name: &'static str,
-    found: impl ToString,
-    need: &'static str,
-) -> Result<()> {
+/// An [`Error::Parameter`] unless `holds`.
+pub fn require(holds: bool, name: &'static str, found: impl ToString, need: &'static str) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::Parameter { name, found: found.to_string(), need }) }
 }

@@ -101,7 +101,7 @@ impl<M: Module> Trainer<M> {
         self.model.devices().iter().for_each(|device| device.seed(device_seed));
 
         let mut mean: Option<Tensor<1>> = None;
-        for batch in order.chunks(self.config.batch_size) {
+        for batch in self.config.batches(&order) {
             let loss = loss(&self.model, Batch { samples: batch, seed: seeds.next_u64() })?;
             let share = self.step(loss)?.cast(DType::F32) * (batch.len() as f64 / samples as f64);
             mean = Some(mean.map_or(share.clone(), |mean| mean + share));

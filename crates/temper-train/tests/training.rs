@@ -252,3 +252,63 @@ fn the_plateau_schedule_matches_pytorch_across_a_resume() -> Result<()> {
     assert_near(&rates, &Vec::from_iter(fixture(FIXTURES, "plateau-rates").iter()), 1e-6, "rates");
     Ok(())
 }
+
+#[test]
+fn a_tiny_last_batch_can_join_the_one_before() -> Result<()> {
+    for (samples, merge, expected) in [
+        (66, true, &[32, 34][..]),
+        (66, false, &[32, 32, 2]),
+        (80, true, &[32, 32, 16]),
+        (64, true, &[32, 32]),
+        (3, true, &[3]),
+    ] {
+        let config = TrainConfig::new(Optimizer::sgd(), 0.1).with_merge_last_batch(merge);
+        let (mut trainer, mut sizes) = (config.init(linear(random([1, 1], 0, &cpu())))?, Vec::new());
+        trainer.epoch(samples, |model, batch| {
+            sizes.push(batch.samples.len());
+            Ok::<_, Error>(model.weight.val().sum())
+        })?;
+        assert_eq!(sizes, expected);
+    }
+    Ok(())
+}
+
+#[test]
+fn the_losses_match_burns_and_their_closed_forms() -> Result<()> {
+    for device in devices!(all) {
+        let (outputs, labels) =
+            (random([5, 3], 1, &device) * 30.0, Targets::classes(&[2, 0, 1, 1, 0], 3, &device)?);
+        assert_eq!(numbers(&labels.dense())[..6], [0.0, 0.0, 1.0, 1.0, 0.0, 0.0]);
+        assert_near(&numbers(&labels.loss(outputs.zeros_like())?), &[3f64.ln()], 1e-6, "even logits");
+        assert_near(
+            &numbers(&Targets::values(outputs.clone() + 2.0).loss(outputs.clone())?),
+            &[4.0],
+            1e-5,
+            "an offset",
+        );
+        for targets in [labels, Targets::values(random([5, 3], 2, &device))] {
+            let loss = |outputs| targets.loss(outputs).unwrap() * 3.0;
+            let slope = || temper_testing::gradient(&outputs, loss);
+            assert_close(&loss(outputs.clone()), &portably(|| loss(outputs.clone())), 1e-6, "loss");
+            assert_close(&slope(), &portably(slope), 1e-5, "gradient");
+            assert!(matches!(targets.loss(outputs.clone().narrow(1, 0, 2)), Err(Error::Shape(_))));
+        }
+        assert!(Targets::classes(&[3], 3, &device).is_err());
+    }
+    Ok(())
+}
+
+#[test]
+fn the_metrics_match_scikit_learn() {
+    let array =
+        |name| Vec::from_iter(fixture(include_bytes!("fixtures/metrics.safetensors"), name).iter::<f64>());
+    let metrics::Errors { mse, mae, mape, r2 } = metrics::Errors::new(&array("predicted"), &array("truth"));
+    assert_near(&[mse, mae, mape, r2], &array("errors"), 1e-12, "errors");
+    let scores = Vec::from_iter(array("scores").into_iter().map(|score| score as f32));
+    let confusion = metrics::Confusion::new(
+        &scores,
+        &Vec::from_iter(array("labels").into_iter().map(|label| label as u32)),
+    );
+    assert!(confusion.counts.concat().into_iter().map(|count| count as f64).eq(array("confusion")));
+    assert_near(&[confusion.accuracy(), confusion.macro_f1()], &array("accuracy_and_f1"), 1e-12, "scores");
+}

@@ -10,9 +10,6 @@ use temper_lab::{CountOr, Failure, Invalid, Loaded, download_progress};
 use crate::Config;
 use crate::config::{Dataset, ScheduleName};
 
-/// The share of each class that tests, if a folder has no test images of its own.
-const TEST_SHARE: f64 = 0.2;
-
 pub(crate) fn load(config: &Config, path: Option<&Path>) -> Result<Loaded<Split>, Failure> {
     let named = |split| Photos { split, skipped: Vec::new() };
     let (mut images, name) = match (path, config.dataset) {
@@ -23,14 +20,9 @@ pub(crate) fn load(config: &Config, path: Option<&Path>) -> Result<Loaded<Split>
         }
         (None, Dataset::Sample) => (named(mnist::sample()), "the embedded sample of MNIST".to_owned()),
     };
-    let data = &mut images.split;
-    if data.test.is_empty() {
-        (data.train, data.test) = data.train.hold_out(TEST_SHARE, 0);
-    }
-    if data.test.is_empty() {
-        return Err(format!("{name} has only one image of each class, which leaves none to test on").into());
-    }
-    check(config, data, &name)?;
+    let too_few = || format!("{name} has only one image of each class, which leaves none to test on");
+    images.split = images.split.with_test_images().ok_or_else(too_few)?;
+    check(config, &images.split, &name)?;
     Ok(Loaded {
         source: format!("{name} ({})", describe(&images)),
         digest: images.split.digest(),
@@ -39,17 +31,10 @@ pub(crate) fn load(config: &Config, path: Option<&Path>) -> Result<Loaded<Split>
 }
 
 pub(crate) fn describe(Photos { split, skipped }: &Photos) -> String {
-    let [_, height, width] = split.train.shape();
-    let tested =
-        if split.test.is_empty() { String::new() } else { format!(" and {} test", split.test.len()) };
     let passed_over = skipped.first().map_or(String::new(), |first| {
         format!("; {} other files passed over, such as {}", skipped.len(), first.display())
     });
-    format!(
-        "{} training{tested} images of {height} × {width} in {} classes{passed_over}",
-        split.train.len(),
-        split.classes.len()
-    )
+    split.describe() + &passed_over
 }
 
 pub(crate) fn check(config: &Config, data: &Split, name: &str) -> Result<(), Invalid> {

@@ -5,7 +5,7 @@ use std::path::Path;
 use burn::tensor::{Device, Tensor, TensorData};
 use serde::{Deserialize, Serialize};
 use temper_data::{photos, read_images};
-use temper_lab::{CountOr, Failure, Invalid, Row, Table, Tool, ToolContext, Word};
+use temper_lab::{Auto, CountOr, Failure, Invalid, Row, Table, Tool, ToolContext};
 use temper_models::Model;
 
 use crate::config::{Mixing, Precision, column_of};
@@ -13,14 +13,6 @@ use crate::recipe::{Recipe, check_precision};
 use crate::{Config, NetworkName, Sumaug, data};
 
 const PREDICTION_BATCH: usize = 64;
-
-/// A number of steps that follows from the number of images.
-#[derive(Clone, Copy, Debug)]
-pub struct Auto;
-
-impl Word for Auto {
-    const WORD: &'static str = "auto";
-}
 
 /// The settings of `fit`. Those that a study has too mean the same.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -172,10 +164,6 @@ impl Tool for Sumaug {
             context.note("All images were trained on. To measure the error on unseen ones, add --set validation_share=0.2");
         }
         Ok(recipe.model(cascade.model())?.to_bytes())
-    }
-
-    fn is_model_file(bytes: &[u8]) -> bool {
-        Model::is_model_file(bytes)
     }
 
     fn load_model(bytes: &[u8], device: &Device) -> Result<Model, Failure> {

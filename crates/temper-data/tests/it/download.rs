@@ -29,7 +29,7 @@ fn serve(answer: String, hang_up: bool) -> String {
 }
 
 fn download(mirrors: Vec<String>) -> Download {
-    let file = RemoteFile { name: "letters.txt".into(), bytes: 3, sha256: CHECKSUM.into() };
+    let file = RemoteFile { name: "letters.txt".into(), bytes: 3, sha256: Some(CHECKSUM.into()) };
     Download { mirrors, files: vec![file], patience: Duration::from_secs(2) }
 }
 

@@ -4,7 +4,6 @@ use std::fs;
 use std::path::Path;
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use temper_data::idx::{Idx, parse, read_split};
 use tempfile::TempDir;
 
@@ -35,7 +34,7 @@ fn write_set(folder: &Path, names: [impl AsRef<Path>; 4], gzipped: bool) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(crate::seeded(256))]
 
     #[test]
     fn a_file_reads_whole_or_not_at_all(shape in prop::collection::vec(1..6u32, 1..4), cut: prop::sample::Index) {

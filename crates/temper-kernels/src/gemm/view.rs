@@ -58,6 +58,14 @@ impl<'a> Matrices<'a> {
         Self { values, stored: layout, transposed: false }
     }
 
+    /// One row-major matrix with `cols` columns, which fills `values`.
+    ///
+    /// # Panics
+    /// If it is empty.
+    pub fn one(values: &'a [f32], cols: usize) -> Self {
+        Self::new(values, Layout::contiguous([1, values.len() / cols, cols]))
+    }
+
     /// The transposes, without a copy.
     pub fn t(self) -> Self {
         self.t_if(true)
@@ -103,6 +111,14 @@ impl<'a> MatricesMut<'a> {
     pub fn new(values: &'a mut [f32], layout: Layout) -> Self {
         layout.assert_fits(values.len(), true);
         Self { start: values.as_mut_ptr(), layout, borrow: PhantomData }
+    }
+
+    /// One row-major matrix with `cols` columns, which fills `values`.
+    ///
+    /// # Panics
+    /// If it is empty.
+    pub fn one(values: &'a mut [f32], cols: usize) -> Self {
+        Self::new(values, Layout::contiguous([1, values.len() / cols, cols]))
     }
 
     /// One row of one matrix.

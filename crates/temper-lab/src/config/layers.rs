@@ -56,7 +56,7 @@ impl Layers {
         self.set(origin.clone(), key.trim(), value)
     }
 
-    fn set(&mut self, origin: String, key: &str, value: Value) -> Result<()> {
+    pub fn set(&mut self, origin: String, key: &str, value: Value) -> Result<()> {
         let known = || self.values.keys().map(String::as_str).chain(self.other_keys.iter().copied());
         if !known().any(|known| known == key) {
             let likeness = |known: &&str| (1e6 * strsim::jaro_winkler(known, &key.to_lowercase())) as u64;

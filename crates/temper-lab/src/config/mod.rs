@@ -9,7 +9,7 @@ pub(crate) use layers::Layers;
 use layers::table_of;
 use serde::Serialize;
 use toml::{Table, Value};
-pub use values::{All, CountOr, Fraction, Invalid, Word};
+pub use values::{All, Auto, CountOr, Fraction, Invalid, Word};
 
 use crate::Experiment;
 use crate::cli::Arguments;

@@ -60,6 +60,11 @@ impl Invalid {
         )
     }
 
+    /// An error unless `value` is from 0 to below 1.
+    pub fn share(key: &'static str, value: f64) -> Result<(), Self> {
+        Self::unless((0.0..1.0).contains(&value), key, format_args!("must be from 0 to below 1, not {value}"))
+    }
+
     /// An error unless `repeats` is at least 1, and the grid with these `axes` has at most 100,000 trials.
     pub fn grid(axes: &[usize], repeats: usize) -> Result<(), Self> {
         const MAX_TRIALS: usize = 100_000;
@@ -115,6 +120,14 @@ pub struct All;
 
 impl Word for All {
     const WORD: &'static str = "all";
+}
+
+/// A number that follows from the data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Auto;
+
+impl Word for Auto {
+    const WORD: &'static str = "auto";
 }
 
 /// A whole number, or a word such as `"all"` for no number.

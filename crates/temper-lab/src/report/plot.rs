@@ -18,8 +18,8 @@ const FONT: (&str, u32) = ("sans-serif", 18);
 const LETTER_WIDTH: u32 = 8;
 /// Lines of more points than this get no markers.
 const MAX_MARKERS: usize = 25;
-/// From Okabe and Ito's palette, which colour-blind readers can tell apart.
-const COLOURS: [RGBColor; 7] = [
+/// From Okabe and Ito's palette, which colour-blind readers can tell apart, then three of Tol's.
+const COLOURS: [RGBColor; 10] = [
     RGBColor(0, 114, 178),
     RGBColor(213, 94, 0),
     RGBColor(0, 158, 115),
@@ -27,6 +27,9 @@ const COLOURS: [RGBColor; 7] = [
     RGBColor(230, 159, 0),
     RGBColor(86, 180, 233),
     RGBColor(40, 40, 40),
+    RGBColor(136, 34, 85),
+    RGBColor(153, 153, 51),
+    RGBColor(170, 170, 170),
 ];
 
 type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;

@@ -4,15 +4,15 @@
 //! on the number of threads. Everything else goes through Burn's own operations.
 
 mod conv;
+mod dense;
 mod norm;
 mod pool;
 
-use burn::nn::Linear;
 use burn::tensor::Tensor;
 pub use conv::conv;
+pub use dense::{Dense, linear};
 pub use norm::batch_norm_relu;
 pub use pool::{global_average_pool, max_pool};
-use temper_kernels::{Operand, matmul};
 
 /// How a square window moves over an image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,16 +50,4 @@ pub fn channels_last(images: Tensor<4>) -> Tensor<4> {
 /// `[batch, height, width, channels]` to `[batch, channels, height, width]`.
 pub fn channels_first(features: Tensor<4>) -> Tensor<4> {
     features.permute([0, 3, 1, 2])
-}
-
-/// What `layer.forward` gives, in the precision of the layer's weights.
-///
-/// # Shapes
-/// `inputs`: `[batch, inputs]`. Output: `[batch, outputs]`.
-pub fn linear(layer: &Linear, inputs: Tensor<2>) -> Tensor<2> {
-    let weight = layer.weight.val();
-    let sums =
-        matmul(Operand::Plain(inputs.cast(weight.dtype()).unsqueeze()), Operand::Plain(weight.unsqueeze()))
-            .squeeze_dim(0);
-    layer.bias.iter().fold(sums, |sums, bias| sums + bias.val().unsqueeze())
 }

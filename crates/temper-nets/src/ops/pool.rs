@@ -20,7 +20,7 @@ pub fn max_pool(features: Tensor<4>, size: usize, window: Window) -> Tensor<4> {
     assert!(2 * window.padding <= size, "a pooling window of {size} cannot have {window:?}");
     let output = [window.positions(dims[1], size), window.positions(dims[2], size)];
     if on_host(&features) && dims[1] * dims[2] <= 1 << f32::MANTISSA_DIGITS {
-        return apply(MaxPool { isa: Isa::current(), dims, output, size, window }, &[features]);
+        return apply(MaxPool { isa: Isa::current(), dims, output, size, window }, [features]);
     }
     let padding = [(window.padding, window.padding); 2];
     let options = MaxPoolOptions {
@@ -39,7 +39,7 @@ pub fn max_pool(features: Tensor<4>, size: usize, window: Window) -> Tensor<4> {
 /// `features`: `[batch, height, width, channels]`. Output: `[batch, channels]`.
 pub fn global_average_pool(features: Tensor<4>) -> Tensor<2> {
     if on_host(&features) {
-        return apply(Average(features.dims()), &[features]);
+        return apply(Average(features.dims()), [features]);
     }
     features.flatten::<3>(1, 2).mean_dim(1).squeeze_dim(1)
 }

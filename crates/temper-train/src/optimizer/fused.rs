@@ -21,8 +21,29 @@ pub(super) fn apply<const D: usize>(
     let mut kept: Vec<TensorData> = moments.drain(..).map(Tensor::into_data).collect();
 
     let chunk = threads::stream_chunk(weight.len());
+    if chunk >= weight.len() {
+        let mut moments = Vec::from_iter(kept.iter_mut().map(floats));
+        isa.vectorize(
+            #[inline(always)]
+            || overwrite(update, &weight, floats(&mut next), &mut moments),
+        );
+    } else {
+        in_parts(isa, update, chunk, &weight, floats(&mut next), &mut kept);
+    }
+    moments.extend(kept.into_iter().map(|moment| Tensor::from_data(moment, (&device, DType::F32))));
+    Tensor::from_data(next, (&device, DType::F32))
+}
+
+fn in_parts(
+    isa: Isa,
+    update: Update,
+    chunk: usize,
+    weight: &[f32],
+    next: &mut [f32],
+    kept: &mut [TensorData],
+) {
     let mut moment_parts: Vec<_> = kept.iter_mut().map(|moment| floats(moment).chunks_mut(chunk)).collect();
-    let parts = weight.chunks(chunk).zip(floats(&mut next).chunks_mut(chunk));
+    let parts = weight.chunks(chunk).zip(next.chunks_mut(chunk));
     let parts =
         parts.map(|part| (part, moment_parts.iter_mut().filter_map(Iterator::next).collect::<Vec<_>>()));
     threads::for_each(parts, |((weights, slots), mut moments)| {
@@ -31,8 +52,6 @@ pub(super) fn apply<const D: usize>(
             || overwrite(update, weights, slots, &mut moments),
         );
     });
-    moments.extend(kept.into_iter().map(|moment| Tensor::from_data(moment, (&device, DType::F32))));
-    Tensor::from_data(next, (&device, DType::F32))
 }
 
 fn floats(data: &mut TensorData) -> &mut [f32] {

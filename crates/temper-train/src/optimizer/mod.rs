@@ -46,6 +46,13 @@ impl Optimizer {
         Self::Adam { betas: [0.9, 0.999], epsilon: 1e-8, weight_decay: 0.0 }
     }
 
+    /// The same rule with this weight decay.
+    pub fn with_weight_decay(mut self, decay: f64) -> Self {
+        let (Self::Sgd { weight_decay, .. } | Self::Adam { weight_decay, .. }) = &mut self;
+        *weight_decay = decay;
+        self
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         let fraction =
             |name, value: f64| require((0.0..1.0).contains(&value), name, value, "from 0 to below 1");

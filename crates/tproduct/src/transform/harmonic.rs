@@ -80,7 +80,7 @@ impl Harmonic {
     /// Transforms the rows of `[tubes, c]`.
     pub fn apply(&self, tubes: Tensor<2>, direction: Direction) -> Tensor<2> {
         if on_host(&tubes) {
-            return temper_kernels::apply(HostFft { harmonic: self.clone(), direction }, &[tubes]);
+            return temper_kernels::apply(HostFft { harmonic: self.clone(), direction }, [tubes]);
         }
         let plan = &self.0;
         let indices = |list: &[usize]| {

@@ -10,7 +10,7 @@ use burn::tensor::module::conv2d;
 use burn::tensor::ops::ConvOptions;
 use burn::tensor::{Tensor, TensorData};
 use temper_kernels::simd::Isa;
-use temper_kernels::{Buffer, HostTensor, Kernel, apply, on_host, threads};
+use temper_kernels::{Buffer, HostTensor, Input, Kernel, apply, on_host, threads};
 
 use super::{Window, channels_first, channels_last};
 
@@ -43,7 +43,7 @@ pub fn conv(features: Tensor<4>, weight: Tensor<4>, bias: Option<Tensor<1>>, win
         window,
         biased: bias.is_some(),
     };
-    apply(kernel, &[features, weight].into_iter().chain(bias.map(Tensor::unsqueeze)).collect::<Vec<_>>())
+    apply(kernel, [features, weight].map(Input::from).into_iter().chain(bias.map(Input::from)))
 }
 
 #[derive(Clone, Copy)]

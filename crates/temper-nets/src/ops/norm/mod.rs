@@ -4,12 +4,12 @@ mod kernel;
 mod sums;
 
 use burn::nn::BatchNorm;
-use burn::tensor::Tensor;
 use burn::tensor::activation::relu;
+use burn::tensor::{DType, Tensor, TensorData};
 use kernel::Normalize;
 use sums::statistics;
 use temper_kernels::simd::Isa;
-use temper_kernels::{HostTensor, apply, on_host};
+use temper_kernels::{HostTensor, Input, apply, on_host};
 
 /// `relu(norm.forward(..))` over the last axis. In training it uses the batch's statistics and
 /// updates the running ones, as Burn's layer does: with the biased variance.
@@ -31,26 +31,28 @@ pub fn batch_norm_relu<const D: usize>(norm: &BatchNorm, features: Tensor<D>) ->
             .swap_dims(1, D - 1)
             .cast(dtype);
     }
-    let (isa, training) = (Isa::current(), features.is_autodiff() && norm.training.is_enabled());
+    let training = features.is_autodiff() && norm.training.is_enabled();
+    let [mean, precision] = standardization(norm, &HostTensor::new(features.clone()), training);
+    let kernel = Normalize { isa: Isa::current(), training, mean, precision };
+    apply(kernel, [Input::from(features), gamma.into(), norm.beta.val().into()])
+}
+
+/// Each channel's mean, and one over its standard deviation. In training they are those of `values`,
+/// and move the running ones.
+pub(super) fn standardization(norm: &BatchNorm, values: &[f32], training: bool) -> [Vec<f32>; 2] {
     let running = [&norm.running_mean, &norm.running_var];
     let [mean, variance] = if training {
-        let statistics = statistics(isa, &HostTensor::new(features.clone()), channels);
-        for (running, batch) in running.into_iter().zip(&statistics) {
-            let (old, rate) = (running.value_sync(), norm.momentum as f32);
-            let new: Vec<f32> = HostTensor::new(old.clone())
-                .iter()
-                .zip(batch)
-                .map(|(old, batch)| (1.0 - rate) * old + rate * batch)
-                .collect();
-            running.update(Tensor::from_data(&new[..], (&old.device(), old.dtype())));
+        let old = running.map(|running| running.value_sync());
+        let (statistics, rate) = (statistics(Isa::current(), values, old[0].dims()[0]), norm.momentum as f32);
+        for ((running, old), batch) in running.into_iter().zip(old).zip(&statistics) {
+            let (device, old) = (old.device(), HostTensor::new(old));
+            let new =
+                Vec::from_iter(old.iter().zip(batch).map(|(old, batch)| (1.0 - rate) * old + rate * batch));
+            running.update(Tensor::from_data(TensorData::new(new, [old.len()]), (&device, DType::F32)));
         }
         statistics
     } else {
         running.map(|running| HostTensor::new(running.value()).to_vec())
     };
-    let precision = variance.iter().map(|variance| (variance + norm.epsilon as f32).sqrt().recip()).collect();
-    apply(
-        Normalize { isa, training, mean, precision },
-        &[features, gamma.unsqueeze(), norm.beta.val().unsqueeze()],
-    )
+    [mean, variance.iter().map(|variance| (variance + norm.epsilon as f32).sqrt().recip()).collect()]
 }

@@ -74,5 +74,5 @@ fn fused<const D: usize>(
 ) -> Tensor<D> {
     let stack = Stack::new(transform, &input, &links, head.as_ref());
     let weights = links.into_iter().map(|link| link.slices);
-    apply(stack, &[input].into_iter().chain(weights).chain(head).collect::<Vec<_>>())
+    apply(stack, [input].into_iter().chain(weights).chain(head))
 }

@@ -1,0 +1,93 @@
+//! The settings of training.
+
+use temper_train::{Optimizer, Schedule, TrainConfig, require};
+
+use crate::Result;
+
+/// An update rule with its learning rate.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Rule {
+    /// The optimiser.
+    pub optimizer: Optimizer,
+    /// Its rate; for snapshots, at the start of a cycle.
+    pub learning_rate: f64,
+}
+
+/// How each network of an ensemble is trained.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct StarConfig {
+    /// The rule of every network that is not a snapshot, at a constant rate.
+    pub rule: Rule,
+    /// The rule of snapshots, whose rate falls along a cosine in each cycle; by default the same.
+    pub snapshot_rule: Rule,
+    /// E, the epochs of one network or cycle; 30 by default.
+    pub epochs: usize,
+    /// Samples per step; 32 by default. A last batch of less than half that joins the one before.
+    pub batch_size: usize,
+    /// The share of E that a warm method's last network trains alone; 0.4 by default.
+    pub warmup_share: f64,
+    /// The seed of the networks, of the samples' order and of dropout.
+    pub seed: u64,
+}
+
+impl StarConfig {
+    /// Training with `optimizer` at `learning_rate`.
+    pub fn new(optimizer: Optimizer, learning_rate: f64) -> Self {
+        let rule = Rule { optimizer, learning_rate };
+        Self { rule, snapshot_rule: rule, epochs: 30, batch_size: 32, warmup_share: 0.4, seed: 0 }
+    }
+
+    /// Sets [`snapshot_rule`](Self::snapshot_rule).
+    pub fn with_snapshot_rule(self, optimizer: Optimizer, learning_rate: f64) -> Self {
+        Self { snapshot_rule: Rule { optimizer, learning_rate }, ..self }
+    }
+
+    /// Sets [`epochs`](Self::epochs).
+    pub fn with_epochs(self, epochs: usize) -> Self {
+        Self { epochs, ..self }
+    }
+
+    /// Sets [`batch_size`](Self::batch_size).
+    pub fn with_batch_size(self, batch_size: usize) -> Self {
+        Self { batch_size, ..self }
+    }
+
+    /// Sets [`warmup_share`](Self::warmup_share).
+    pub fn with_warmup_share(self, warmup_share: f64) -> Self {
+        Self { warmup_share, ..self }
+    }
+
+    /// Sets [`seed`](Self::seed).
+    pub fn with_seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Checks the settings without training.
+    pub fn check(&self) -> Result<()> {
+        require(self.epochs > 0, "the number of epochs", self.epochs, "at least 1")?;
+        require(
+            (0.0..1.0).contains(&self.warmup_share),
+            "the warm-up share",
+            self.warmup_share,
+            "from 0 to below 1",
+        )?;
+        Ok([false, true].into_iter().try_for_each(|cycle| self.training(cycle).check())?)
+    }
+
+    /// At least one epoch is left for the star.
+    pub(crate) fn warmup_epochs(&self) -> usize {
+        ((self.warmup_share * self.epochs as f64).round() as usize).min(self.epochs - 1)
+    }
+
+    /// The training of one network, or with `cycle` of one snapshot.
+    pub(crate) fn training(&self, cycle: bool) -> TrainConfig {
+        let (rule, schedule) =
+            if cycle { (self.snapshot_rule, Schedule::Cosine) } else { (self.rule, Schedule::Constant) };
+        (TrainConfig::new(rule.optimizer, rule.learning_rate).with_schedule(schedule))
+            .with_epochs(self.epochs)
+            .with_batch_size(self.batch_size)
+            .with_merge_last_batch(true)
+            .with_seed(self.seed)
+    }
+}

@@ -1,0 +1,50 @@
+//! Public tables: the embedded ones, and those of the UCI repository.
+
+use crate::download::{Download, RemoteFile, cache_folder};
+use crate::table::Table;
+use crate::{Error, Result};
+
+const UCI: &str = "https://archive.ics.uci.edu/ml/machine-learning-databases";
+
+/// Harrison and Rubinfeld's house prices in Boston: 506 rows, 13 features and the target `MEDV`.
+pub fn boston() -> Table {
+    Table::from_bytes(include_bytes!("../samples/boston.csv"), "Boston").expect("the embedded file is valid")
+}
+
+/// A table in the UCI Machine Learning Repository.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct UciTable {
+    folder: &'static str,
+    file: &'static str,
+    /// `[rows, columns]`. No checksums are published, so this is what a download is checked by.
+    shape: [usize; 2],
+}
+
+impl UciTable {
+    /// YearPredictionMSD, from the Million Song data set. The year is its first column.
+    pub const MILLION_SONG: Self =
+        Self { folder: "00203", file: "YearPredictionMSD.txt.zip", shape: [515_345, 91] };
+
+    /// The table from the [cache](cache_folder), downloaded first if it is not there. `progress` is as
+    /// for [`Download::fetch`].
+    ///
+    /// # Errors
+    /// If the download fails, or the file in the cache does not have the table's shape.
+    pub fn download(self, progress: impl FnMut(u64, u64)) -> Result<Table> {
+        let (folder, [rows, columns]) = (cache_folder()?.join("uci"), self.shape);
+        // No cell is written with more bytes than this.
+        let file = RemoteFile { name: self.file.into(), bytes: (32 * rows * columns) as u64, sha256: None };
+        Download::new([format!("{UCI}/{}", self.folder)], vec![file]).fetch(&folder, progress)?;
+        let path = folder.join(self.file);
+        let table = Table::read(&path)?;
+        match [table.rows(), table.used().len()] {
+            shape if shape == self.shape => Ok(table),
+            [found, width] => Err(Error::content(
+                &path,
+                format!(
+                    "it has {found} × {width} cells, not {rows} × {columns}; delete it to download it again"
+                ),
+            )),
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! A trained model of a table, with all that it needs to be applied.
+
+use burn::tensor::{Device, Tensor};
+use serde::{Deserialize, Serialize};
+use star_ensemble::Ensemble;
+use temper_data::dataset::{Encoder, Outcome};
+use temper_nets::{Mlp, MlpConfig};
+
+use crate::Result;
+use crate::error::require;
+use crate::file::{Joining, Kind};
+
+/// What turns a table's encoded rows into answers.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Predictor {
+    /// An ensemble whose members are all [`Mlp`]s of this config.
+    Ensemble(MlpConfig, Ensemble<2>),
+}
+
+/// A predictor with the encoder of its table.
+#[derive(Clone, Debug)]
+pub struct TableModel {
+    encoder: Encoder,
+    predictor: Predictor,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Description {
+    encoder: Encoder,
+    architecture: Architecture,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase", deny_unknown_fields)]
+enum Architecture {
+    Ensemble { member: MlpConfig, joining: Joining },
+}
+
+impl TableModel {
+    /// Joins the two.
+    ///
+    /// # Errors
+    /// If their numbers of inputs or outputs differ.
+    pub fn new(encoder: Encoder, predictor: Predictor) -> Result<Self> {
+        let found = match &predictor {
+            Predictor::Ensemble(config, ensemble) => {
+                config.check()?;
+                Joining::take_apart::<Mlp, 2>(ensemble)?;
+                [config.widths[0], config.widths[config.widths.len() - 1]]
+            }
+        };
+        let needed = [encoder.inputs(), encoder.outcome().outputs()];
+        require(
+            found == needed,
+            format_args!("the network's inputs and outputs are {found:?}, but the table needs {needed:?}"),
+        )?;
+        Ok(Self { encoder, predictor })
+    }
+
+    /// The encoder, which has the columns' and the classes' names.
+    pub fn encoder(&self) -> &Encoder {
+        &self.encoder
+    }
+
+    /// The predictor.
+    pub fn predictor(&self) -> &Predictor {
+        &self.predictor
+    }
+
+    /// The classes' probabilities or the scaled value, and for an ensemble its members' spread.
+    ///
+    /// # Shapes
+    /// `inputs`: `[rows, inputs]`, as the encoder makes them. Both outputs: `[rows, outputs]`.
+    ///
+    /// # Errors
+    /// If `inputs` has another shape.
+    pub fn predict(&self, inputs: &Tensor<2>) -> Result<(Tensor<2>, Option<Tensor<2>>)> {
+        let ([rows, found], needed) = (inputs.dims(), self.encoder.inputs());
+        require(
+            rows > 0 && found == needed,
+            format_args!(
+                "there are {rows} rows of {found} inputs, but the model takes one or more of {needed}"
+            ),
+        )?;
+        let classifies = matches!(self.encoder.outcome(), Outcome::Classes(_));
+        match &self.predictor {
+            Predictor::Ensemble(_, ensemble) => {
+                let predict =
+                    if classifies { Ensemble::predict_probabilities } else { Ensemble::predict_values };
+                let prediction = predict(ensemble, inputs)?;
+                Ok((prediction.mean, Some(prediction.spread)))
+            }
+        }
+    }
+
+    /// The model file's bytes.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let describe = |architecture| Description { encoder: self.encoder.clone(), architecture };
+        match &self.predictor {
+            Predictor::Ensemble(config, ensemble) => {
+                let (networks, joining) =
+                    Joining::take_apart::<Mlp, 2>(ensemble).expect("`new` checks the members");
+                Kind::Tables
+                    .write(&describe(Architecture::Ensemble { member: config.clone(), joining }), &networks)
+            }
+        }
+        .to_bytes()
+    }
+
+    /// Loads a model file, saved on any backend, onto `device`.
+    ///
+    /// # Errors
+    /// If the file is truncated, damaged, of a newer format or of another kind.
+    pub fn from_bytes(bytes: &[u8], device: &Device) -> Result<Self> {
+        let (archive, Description { encoder, architecture }) = Kind::Tables.read(bytes)?;
+        let predictor = match architecture {
+            Architecture::Ensemble { member, joining } => {
+                let ensemble = joining.load(&archive, &member.init(device)?, Mlp::forward)?;
+                Predictor::Ensemble(member, ensemble)
+            }
+        };
+        Self::new(encoder, predictor)
+    }
+}

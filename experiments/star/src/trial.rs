@@ -1,0 +1,134 @@
+//! One repeat: every method at every d, on shared members.
+
+use burn::module::{Module, ModuleDisplay};
+use burn::tensor::{Device, Tensor, TensorData};
+use star_ensemble::{Archive, Comparison, Ensemble, Fitted, StarConfig, Targets};
+use temper_data::dataset::{Dataset, Outcome, Scaling};
+use temper_data::{Augmentation, ImageSet, Split};
+use temper_lab::tabular::{Verdict, examples, significant};
+use temper_lab::{Failure, Row, TrialContext};
+use temper_models::{Architecture, ImageInput, Model, Network, Predictor, TableModel};
+use temper_nets::{LeNetConfig, Mlp, MlpConfig};
+
+use crate::Config;
+use crate::test_rows::TestRows;
+
+/// A comparison of MLPs. `mlp` must have been checked.
+pub(crate) fn of_mlps(
+    config: StarConfig,
+    mlp: &MlpConfig,
+    (inputs, targets): &(Tensor<2>, Targets),
+) -> Result<Comparison<Mlp, 2>, Failure> {
+    let (mlp, device) = (mlp.clone(), inputs.device());
+    let make = move |seed| mlp.clone().with_seed(seed).init(&device).expect("the config is checked");
+    Ok(Comparison::new(config, make, Mlp::forward, (inputs, targets))?)
+}
+
+/// What a loss on scaled targets is multiplied by, to be in the target's units.
+pub(crate) fn loss_unit(outcome: &Outcome) -> f64 {
+    if let Outcome::Amount { deviation, .. } = outcome { deviation * deviation } else { 1.0 }
+}
+
+pub(crate) fn on_table(
+    config: &Config,
+    dataset: &Dataset,
+    test_rows: &TestRows,
+    context: &mut TrialContext<'_>,
+) -> Result<Vec<Row>, Failure> {
+    let (train_rows, test_rows) = test_rows.split(dataset, context.seed("split", &["repeat"]))?;
+    let (encoder, device) = (dataset.encoder(&train_rows, Scaling::Standard), context.device());
+    let (train, test) =
+        (examples(dataset, &encoder, &train_rows, device)?, examples(dataset, &encoder, &test_rows, device)?);
+    let (mlp, outcome) = (config.mlp(&encoder)?, encoder.outcome());
+    let comparison = of_mlps(config.training(context.seed("networks", &["repeat"])), &mlp, &train)?;
+    let score = |ensemble: &Ensemble<2>| {
+        let verdict =
+            |rows, inputs| Verdict::new(dataset, outcome, rows, ensemble.predict_values(inputs)?.mean);
+        let Verdict::Amounts(errors) = verdict(&test_rows, &test.0)? else { return Ok(Row::new()) };
+        let Verdict::Amounts(in_training) = verdict(&train_rows, &train.0)? else { return Ok(Row::new()) };
+        let row = Row::new().with("mse", errors.mse).with("mae", errors.mae).with("mape", errors.mape);
+        Ok(row.with("r2", errors.r2).with("train_mse", in_training.mse))
+    };
+    let save = |ensemble| {
+        Ok(TableModel::new(encoder.clone(), Predictor::Ensemble(mlp.clone(), ensemble))?.to_bytes())
+    };
+    compare(config, comparison, (&test, loss_unit(outcome)), score, save, context)
+}
+
+pub(crate) fn on_images(
+    config: &Config,
+    images: &Split,
+    context: &mut TrialContext<'_>,
+) -> Result<Vec<Row>, Failure> {
+    let (shape, [mean, deviation], device) =
+        (images.train.shape(), images.train.channel_statistics(), context.device().clone());
+    let (input, lenet) =
+        (ImageInput { shape, mean, deviation }, LeNetConfig::new(shape, images.classes.len()));
+    let architecture = Architecture::LeNet(lenet.clone());
+    let [train, test] =
+        [&images.train, &images.test].map(|set| image_examples(set, &input, images.classes.len(), &device));
+    let ((inputs, targets), test) = (train?, test?);
+    let make = move |seed| {
+        Network::LeNet(lenet.clone().with_seed(seed).init(&device).expect("the config is checked"))
+    };
+    let training = config.training(context.seed("networks", &["repeat"]));
+    let comparison = Comparison::new(training, make, Network::forward, (&inputs, &targets))?;
+    let save = |ensemble| {
+        Ok(Model::of_ensemble(architecture.clone(), &ensemble, input.clone(), images.classes.clone())?
+            .to_bytes())
+    };
+    compare(config, comparison, (&test, 1.0), |_| Ok(Row::new()), save, context)
+}
+
+fn image_examples(
+    set: &ImageSet,
+    input: &ImageInput,
+    classes: usize,
+    device: &Device,
+) -> Result<(Tensor<4>, Targets), Failure> {
+    let pixels = set.batch(&Vec::from_iter(0..set.len()), Augmentation::default(), 0);
+    let images =
+        Tensor::from_data(TensorData::new(pixels, [&[set.len()], &set.shape()[..]].concat()), device);
+    Ok((input.normalize(images), Targets::classes(set.labels(), classes, device)?))
+}
+
+/// `errors` gives a regression's columns. Losses are multiplied by `unit`.
+fn compare<M: Module + ModuleDisplay + Sync + 'static, const D: usize>(
+    config: &Config,
+    mut comparison: Comparison<M, D>,
+    ((inputs, targets), unit): (&(Tensor<D>, Targets), f64),
+    errors: impl Fn(&Ensemble<D>) -> Result<Row, Failure>,
+    save: impl Fn(Ensemble<D>) -> Result<Vec<u8>, Failure>,
+    context: &mut TrialContext<'_>,
+) -> Result<Vec<Row>, Failure> {
+    if let Some(checkpoint) = context.take_checkpoint() {
+        comparison.restore(Archive::from_bytes(&checkpoint)?);
+    }
+    let (work, mut rows) = (comparison.work(config.grid()) as f64, Vec::new());
+    for (method, d) in config.grid() {
+        let Fitted { ensemble, seconds } = comparison.fit_observed(method, d, |progress| {
+            let row = Row::new().with("stage", progress.stage).with("epoch", progress.epoch.number);
+            let row = row.with("train_loss", unit * progress.epoch.loss);
+            context.record(&row.with("train_seconds", format_args!("{:.4}", progress.train_seconds)))?;
+            context.reached(progress.work_done as f64 / work, || progress.checkpoint().to_bytes())
+        })?;
+        let (scores, row) =
+            (ensemble.score(inputs, targets)?, Row::new().with("method", method).with("d", d));
+        let row = match scores.ensemble.accuracy {
+            Some(accuracy) => row.with("accuracy", accuracy).with("cross_entropy", scores.ensemble.loss),
+            None => row.join(&errors(&ensemble)?),
+        };
+        let spaced = |values: &mut dyn Iterator<Item = f64>| {
+            Vec::from_iter(values.map(|value| significant(value, 5))).join(" ")
+        };
+        let row =
+            row.with("weights", spaced(&mut ensemble.weights().iter().map(|weight| f64::from(*weight))));
+        let members =
+            spaced(&mut scores.members.iter().map(|score| score.accuracy.unwrap_or(unit * score.loss)));
+        rows.push(row.with("member_scores", members).with("seconds", format_args!("{seconds:.4}")));
+        if (method, d) == (config.methods[0], config.largest_d()) {
+            context.offer_model(|| save(ensemble))?;
+        }
+    }
+    Ok(rows)
+}
