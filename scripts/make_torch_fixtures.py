@@ -83,6 +83,16 @@ def optimizers() -> Fixtures:
     return fixtures | {"plateau-losses": torch.tensor(losses), "plateau-rates": torch.tensor(rates)}
 
 
+def cnn1d() -> nn.Module:
+    model = nn.Sequential(nn.Unflatten(1, (1, 9)))
+    for inputs, outputs in (1, 3), (3, 6):
+        model += nn.Sequential(
+            nn.Conv1d(inputs, outputs, 3, padding=1, bias=False), nn.BatchNorm1d(outputs),
+            nn.ReLU(), nn.MaxPool1d(2, ceil_mode=True),
+        )  # fmt: skip
+    return model + nn.Sequential(nn.Flatten(), nn.Linear(18, 10))
+
+
 def networks() -> Fixtures:
     """Logits and gradients of the standard networks, whose weights the tests can make again."""
     sys.path.append(str(CRATES.parent / "benches/peers"))
@@ -93,6 +103,7 @@ def networks() -> Fixtures:
         "wrn": (wide_resnet(16, 1), (3, 3, 12, 10)),
         "lenet": (lenet(), (2, 1, 28, 28)),
         "mlp": (mlp, (5, 7)),
+        "cnn1d": (cnn1d(), (5, 9)),
     }
     fixtures = {}
     for name, (model, shape) in models.items():

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from networks import lenet, wide_resnet
+from networks import Rfnn, lenet, wide_resnet
 from timing import Peers, Step, median_ms, report, selected
 from torch import nn
 from torch.nn import functional as F
@@ -146,6 +146,19 @@ def mlp(frozen: int) -> Peers:
     yield "torch", step
 
 
+def rfnn(features: int, rules: int) -> Peers:
+    model = Rfnn(features, 6, rules)
+    update = torch.optim.Adam(model.parameters(), 1e-4, fused=True)
+    x, y = 2 * torch.rand(256, features) - 1, torch.randint(6, (256,))
+
+    def step() -> None:
+        update.zero_grad()
+        F.cross_entropy(model(x), y).backward()
+        update.step()
+
+    yield "torch", step
+
+
 NESTEROV = partial(torch.optim.SGD, lr=0.05, momentum=0.9, nesterov=True)
 TNN_SIZES = {"tnn-28": (28, 50), "tnn-128": (128, 80), "tnn-256": (256, 80)}
 CASES: dict[str, Callable[[], Peers]] = {
@@ -153,6 +166,7 @@ CASES: dict[str, Callable[[], Peers]] = {
     **{f"gap-{rank}": partial(tnn, 28, 50, rank) for rank in (4, 28)},
     "mlp": partial(mlp, 0),
     "mlp-star": partial(mlp, 5),
+    **{f"rfnn-{d}-{k}": partial(rfnn, d, k) for d in (24, 128) for k in (10, 50)},
     "lenet": partial(classifier, lenet, torch.optim.Adam, (64, 1, 28, 28)),
     "wrn-16-2": partial(classifier, partial(wide_resnet, 16, 2), NESTEROV, (50, 3, 32, 32)),
     "wrn-40-4": partial(classifier, partial(wide_resnet, 40, 4), NESTEROV, (50, 3, 32, 32)),

@@ -1,6 +1,7 @@
 //! Times training steps, for the cases of `peers/steps.py`.
 
 use burn::tensor::{Distribution, Tensor};
+use fuzzy_nn::RfnnConfig;
 use star_ensemble::Star;
 use sumaug::Targets;
 use temper_benches::{Case, Work};
@@ -68,6 +69,22 @@ fn mlp(name: &str, frozen: usize) -> Case {
     (name.to_owned(), Box::new(set_up))
 }
 
+/// An Adam step of an RFNN on 256 rows of 6 classes.
+fn rfnn(features: usize, rules: usize) -> Case {
+    let set_up = move |device: &_| {
+        let inputs = Tensor::<2>::random([256, features], Distribution::Uniform(-1.0, 1.0), device);
+        let targets =
+            temper_train::Targets::classes(&Vec::from_iter((0..256).map(|row| row % 6)), 6, device)?;
+        let network = RfnnConfig::new(features, 6).with_rules(rules).init_from(&inputs)?;
+        let mut trainer = TrainConfig::new(Optimizer::adam(), 1e-4).init(network)?;
+        Ok(Box::new(move || {
+            trainer.step(targets.loss(trainer.model().forward(inputs.clone()))?)?;
+            Ok(())
+        }) as Work)
+    };
+    (format!("rfnn-{features}-{rules}"), Box::new(set_up))
+}
+
 fn wide_resnet(depth: usize, widen: usize) -> Case {
     let training =
         TrainConfig::new(Optimizer::Sgd { momentum: 0.9, nesterov: true, weight_decay: 0.0 }, 0.05);
@@ -96,6 +113,10 @@ fn main() -> std::process::ExitCode {
         tnn("gap-28", Config::default(), 28, Some(28)),
         mlp("mlp", 0),
         mlp("mlp-star", 5),
+        rfnn(24, 10),
+        rfnn(24, 50),
+        rfnn(128, 10),
+        rfnn(128, 50),
         classifier(
             "lenet",
             Architecture::LeNet(LeNetConfig::new([1, 28, 28], 10)),

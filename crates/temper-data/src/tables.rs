@@ -11,6 +11,12 @@ pub fn boston() -> Table {
     Table::from_bytes(include_bytes!("../samples/boston.csv"), "Boston").expect("the embedded file is valid")
 }
 
+/// Forina's chemical analyses of wines: 178 rows, 13 features and the target `cultivar`, of three classes.
+pub fn cultivars() -> Table {
+    Table::from_bytes(include_bytes!("../samples/cultivars.csv"), "cultivars")
+        .expect("the embedded file is valid")
+}
+
 /// A table in the UCI Machine Learning Repository.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct UciTable {
@@ -24,6 +30,20 @@ impl UciTable {
     /// YearPredictionMSD, from the Million Song data set. The year is its first column.
     pub const MILLION_SONG: Self =
         Self { folder: "00203", file: "YearPredictionMSD.txt.zip", shape: [515_345, 91] };
+    /// Gas sensor array drift, all ten batches.
+    pub const GAS_DRIFT: Self = Self { folder: "00224", file: "Dataset.zip", shape: [13_910, 129] };
+    /// Sensorless drive diagnosis.
+    pub const DRIVE_DIAGNOSIS: Self =
+        Self { folder: "00325", file: "Sensorless_drive_diagnosis.txt", shape: [58_509, 49] };
+    /// The quality of white wines.
+    pub const WINE_QUALITY: Self =
+        Self { folder: "wine-quality", file: "winequality-white.csv", shape: [4898, 12] };
+    /// The MAGIC gamma telescope.
+    pub const MAGIC: Self = Self { folder: "magic", file: "magic04.data", shape: [19_020, 11] };
+    /// A wall-following robot, with 24 sensors.
+    pub const ROBOT: Self = Self { folder: "00194", file: "sensor_readings_24.data", shape: [5456, 25] };
+    /// Wireless indoor localisation.
+    pub const WIFI: Self = Self { folder: "00422", file: "wifi_localization.txt", shape: [2000, 8] };
 
     /// The table from the [cache](cache_folder), downloaded first if it is not there. `progress` is as
     /// for [`Download::fetch`].

@@ -41,3 +41,28 @@ pub fn add_rows(sums: &mut [f32], rows: &[f32]) {
         }
     }
 }
+
+/// The sum of `values`, in an order that suits vectors and is the same on every processor.
+#[inline(always)]
+pub fn sum(values: &[f32]) -> f32 {
+    let (mut lanes, (whole, rest)) = ([0.0; 8], values.as_chunks::<8>());
+    for values in whole {
+        for lane in 0..8 {
+            lanes[lane] += values[lane];
+        }
+    }
+    let [a, b, c, d, e, f, g, h] = lanes;
+    ((a + e) + (c + g)) + ((b + f) + (d + h)) + rest.iter().sum::<f32>()
+}
+
+/// `Σ aᵢ bᵢ` over slices of one length, likewise.
+#[inline(always)]
+pub fn dot(a: &[f32], b: &[f32]) -> f32 {
+    let (mut lanes, (a, a_rest), (b, b_rest)) = ([0.0; 32], a.as_chunks::<32>(), b.as_chunks::<32>());
+    for (a, b) in a.iter().zip(b) {
+        for lane in 0..32 {
+            lanes[lane] += a[lane] * b[lane];
+        }
+    }
+    sum(&lanes) + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f32>()
+}

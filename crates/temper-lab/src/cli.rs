@@ -73,6 +73,31 @@ pub(crate) enum ToolCommand {
     Predict(Predict),
 }
 
+#[derive(Debug, Parser)]
+pub(crate) enum ExplainCommand {
+    /// Print a saved model's rules, in the columns' own units
+    Rules {
+        /// The model file to read
+        #[arg(long, value_name = "FILE")]
+        model: PathBuf,
+        #[command(flatten)]
+        machine: Machine,
+    },
+    /// Show which rules fire for one row, and what each of them says
+    Explain {
+        /// A table, as for `predict`
+        data: PathBuf,
+        /// The model file to read
+        #[arg(long, value_name = "FILE")]
+        model: PathBuf,
+        /// The row of data, from 1
+        #[arg(long, value_name = "N", default_value = "1")]
+        row: NonZeroUsize,
+        #[command(flatten)]
+        machine: Machine,
+    },
+}
+
 #[derive(Debug, Args)]
 pub(crate) struct Fit {
     /// The labelled data

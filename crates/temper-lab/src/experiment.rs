@@ -60,6 +60,8 @@ pub struct Findings<'a> {
     pub results: &'a Table,
     /// Those of `history.csv`, thinned to a few hundred for each trial.
     pub history: &'a Table,
+    /// The rows that trials kept with [`TrialContext::add_detail`].
+    pub details: &'a Table,
     /// A device, for pictures that need one.
     pub device: &'a Device,
 }

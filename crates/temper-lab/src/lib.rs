@@ -29,7 +29,7 @@ pub use error::{Error, Failure};
 pub use experiment::{Experiment, Findings, Loaded};
 pub use report::{Figure, Picture, Report, Series, SummaryTable};
 pub use table::{Row, Stat, Table};
-pub use tool::{Tool, ToolContext};
+pub use tool::{Explain, Tool, ToolContext};
 pub use trial::TrialContext;
 
 /// Runs the experiment's command line. A binary's `main` is just this call.
@@ -39,10 +39,30 @@ pub fn main<E: Experiment>() -> ExitCode {
 
 /// [`main`] for an experiment that also has the commands `fit` and `predict`.
 pub fn main_with_tool<E: Experiment + Tool>() -> ExitCode {
-    if std::env::args_os().nth(1).is_some_and(|command| command == "fit" || command == "predict") {
+    run_tool::<E>("")
+}
+
+/// [`main_with_tool`] with the commands `rules` and `explain` too.
+pub fn main_with_explanations<E: Experiment + Explain>() -> ExitCode {
+    if is_command(&["rules", "explain"]) {
+        return conclude(|| tool::explain::<E>(&clap::Parser::parse()));
+    }
+    run_tool::<E>(" To read a model, see `rules --help` and `explain --help`.")
+}
+
+fn is_command(names: &[&str]) -> bool {
+    std::env::args_os().nth(1).is_some_and(|command| names.iter().any(|name| command == *name))
+}
+
+fn run_tool<E: Experiment + Tool>(more_help: &str) -> ExitCode {
+    if is_command(&["fit", "predict"]) {
         return conclude(|| tool::run::<E>(&cli::ToolCommand::of::<E>()));
     }
-    run_study::<E>("\n\nTo use the method on your own data, see `fit --help` and `predict --help`.")
+    run_study::<E>(&format!(
+        "
+
+To use the method on your own data, see `fit --help` and `predict --help`.{more_help}"
+    ))
 }
 
 fn run_study<E: Experiment>(more_help: &str) -> ExitCode {

@@ -15,12 +15,13 @@ const MAX_REPORTED_EPOCHS: usize = 300;
 pub(crate) fn write<E: Experiment>(study: &Study<E>) -> Result<()> {
     let folder = &study.folder;
     let _lock = atomic::lock(folder)?;
-    let (mut results, mut histories) = (Table::default(), Vec::new());
+    let (mut results, mut all_details, mut histories) = (Table::default(), Table::default(), Vec::new());
     let (mut devices, mut failures) = (Vec::new(), Vec::new());
     for (index, trial) in study.trials.iter().enumerate() {
         let files = study.trial_folder(index);
         match files.outcome()? {
-            Some(Outcome::Finished { rows, device }) => {
+            Some(Outcome::Finished { rows, device, details }) => {
+                all_details.0.extend(details);
                 results.0.extend(rows);
                 histories.push(files.history_path());
                 devices.push(device);
@@ -55,7 +56,7 @@ pub(crate) fn write<E: Experiment>(study: &Study<E>) -> Result<()> {
     let report = E::report(
         &study.settings.config,
         &study.data.data,
-        Findings { results: &results, history: &history, device: &study.device },
+        Findings { results: &results, history: &history, details: &all_details, device: &study.device },
     )
     .map_err(Error::Data)?;
     let page = report::write(folder, &report, &provenance)?;

@@ -64,14 +64,24 @@ pub fn tensor(encoded: Encoded, device: &Device) -> Tensor<2> {
     Tensor::from_data(TensorData::new(encoded.values, encoded.shape), device)
 }
 
-/// The inputs, `[rows, inputs]`, and the targets of `rows`. Amounts are scaled as the encoder says.
+/// The inputs, `[rows, inputs]`, and the [`targets`] of `rows`.
 pub fn examples(
     dataset: &Dataset,
     encoder: &Encoder,
     rows: &[usize],
     device: &Device,
 ) -> Result<(Tensor<2>, Targets), Failure> {
-    let targets = match encoder.outcome() {
+    Ok((tensor(encoder.encode(dataset.table(), rows)?, device), targets(dataset, encoder, rows, device)?))
+}
+
+/// The targets of `rows`. Amounts are scaled as the encoder says.
+pub fn targets(
+    dataset: &Dataset,
+    encoder: &Encoder,
+    rows: &[usize],
+    device: &Device,
+) -> Result<Targets, Failure> {
+    Ok(match encoder.outcome() {
         Outcome::Classes(names) => {
             Targets::classes(&dataset.labels(rows).unwrap_or_default(), names.len(), device)?
         }
@@ -79,8 +89,7 @@ pub fn examples(
             let scaled = dataset.amounts(rows).into_iter().map(|amount| ((amount - mean) / deviation) as f32);
             Targets::values(Tensor::from_data(TensorData::new(scaled.collect(), [rows.len(), 1]), device))
         }
-    };
-    Ok((tensor(encoder.encode(dataset.table(), rows)?, device), targets))
+    })
 }
 
 /// How predictions compare with the truth.

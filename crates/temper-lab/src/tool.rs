@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use temper_models::is_model_file;
 
-use crate::cli::{Fit, Machine, Predict, ToolCommand};
+use crate::cli::{ExplainCommand, Fit, Machine, Predict, ToolCommand};
 use crate::config::Layers;
 use crate::error::{AtPath, Error, Result};
 use crate::folder::atomic;
@@ -44,6 +44,20 @@ pub trait Tool {
         data: &Path,
         context: &ToolContext,
     ) -> std::result::Result<Table, Failure>;
+}
+
+/// What an experiment with readable models provides for the commands `rules` and `explain`.
+pub trait Explain: Tool {
+    /// The model's rules, as text.
+    fn rules(model: &Self::Model) -> std::result::Result<String, Failure>;
+
+    /// Why the model answers as it does for number `row`, from 1, of `data`.
+    fn explain(
+        model: &Self::Model,
+        data: &Path,
+        row: usize,
+        context: &ToolContext,
+    ) -> std::result::Result<String, Failure>;
 }
 
 /// A running `fit` or `predict`'s device, and its line to the user.
@@ -113,8 +127,7 @@ fn predict<T: Tool>(arguments: &Predict) -> Result<()> {
         })?;
     }
     let context = ToolContext::new(&arguments.machine)?;
-    let model = T::load_model(&fs::read(&arguments.model).at(&arguments.model)?, &context.device)
-        .at(&arguments.model)?;
+    let model = load::<T>(&arguments.model, &context)?;
     let Table(rows) = T::predict(&model, &arguments.data, &context).map_err(Error::Data)?;
     drop(context);
     let header = rows.first().cloned().unwrap_or_default();
@@ -123,6 +136,23 @@ fn predict<T: Tool>(arguments: &Predict) -> Result<()> {
         Some(out) => write_target(out, write),
         None => write(&mut std::io::stdout().lock()).at("standard output".as_ref()),
     }
+}
+
+fn load<T: Tool>(path: &Path, context: &ToolContext) -> Result<T::Model> {
+    T::load_model(&fs::read(path).at(path)?, &context.device).at(path)
+}
+
+pub(crate) fn explain<T: Explain>(command: &ExplainCommand) -> Result<()> {
+    let (ExplainCommand::Rules { model, machine } | ExplainCommand::Explain { model, machine, .. }) = command;
+    let context = ToolContext::new(machine)?;
+    let model = load::<T>(model, &context)?;
+    let text = match command {
+        ExplainCommand::Rules { .. } => T::rules(&model),
+        ExplainCommand::Explain { data, row, .. } => T::explain(&model, data, row.get(), &context),
+    };
+    drop(context);
+    console::print(text.map_err(Error::Data)?.trim_end());
+    Ok(())
 }
 
 /// Finds out before the work whether its result may and can be written to `path`. `objection` is

@@ -16,6 +16,7 @@ pub struct TrialContext<'a> {
     coordinates: Row,
     folder: &'a TrialFolder,
     history: History,
+    details: Vec<Row>,
     resumed: Option<Vec<u8>>,
     earlier_seconds: f64,
     started: Instant,
@@ -46,6 +47,11 @@ impl TrialContext<'_> {
     /// Adds a row to the history, behind the coordinates. All of a trial's rows need the same columns.
     pub fn record(&mut self, row: &Row) -> std::result::Result<(), Failure> {
         Ok(self.history.append(&self.complete(row)?)?)
+    }
+
+    /// Keeps a row for the report alone, behind the coordinates. It is stored when the trial finishes.
+    pub fn add_detail(&mut self, row: &Row) {
+        self.details.push(self.coordinates.clone().join(row));
     }
 
     /// Reports that `share` (0 to 1) of the trial is done, at a point that it could resume from.
@@ -113,6 +119,7 @@ pub(crate) fn run<E: Experiment>(
             coordinates,
             folder: &folder,
             history,
+            details: Vec::new(),
             resumed: resumption.state,
             earlier_seconds: resumption.seconds,
             started: Instant::now(),
@@ -125,10 +132,11 @@ pub(crate) fn run<E: Experiment>(
         context.history.sync()?;
         let seconds = Row::new().with("seconds", format_args!("{:.3}", context.seconds()));
         // An experiment that shares work between its rows gives each its own `seconds`.
-        rows.iter().map(|row| Ok(context.complete(row)?.join(&seconds).join(row))).collect()
+        let rows = rows.iter().map(|row| Ok(context.complete(row)?.join(&seconds).join(row)));
+        Ok((rows.collect::<std::result::Result<_, Failure>>()?, context.details))
     });
     let (outcome, failure) = match rows {
-        Ok(rows) => (Outcome::Finished { rows, device: study.device_label() }, None),
+        Ok((rows, details)) => (Outcome::Finished { rows, details, device: study.device_label() }, None),
         Err(cause) => (Outcome::Failed { cause: cause.to_string() }, Some(cause.to_string())),
     };
     folder.conclude(&outcome)?;

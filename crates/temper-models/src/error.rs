@@ -22,6 +22,9 @@ pub enum Error {
     /// An ensemble's members and weights do not fit one another.
     #[error(transparent)]
     Ensemble(#[from] star_ensemble::Error),
+    /// A fuzzy network's settings are out of range.
+    #[error(transparent)]
+    Fuzzy(#[from] fuzzy_nn::Error),
     /// The settings of test-time mixing are out of range.
     #[error(transparent)]
     Mixing(#[from] sumaug::Error),

@@ -1,14 +1,17 @@
 //! A trained model of a table, with all that it needs to be applied.
 
+use burn::tensor::activation::softmax;
 use burn::tensor::{Device, Tensor};
+use fuzzy_nn::{Rfnn, RfnnConfig, Rule};
 use serde::{Deserialize, Serialize};
 use star_ensemble::Ensemble;
 use temper_data::dataset::{Encoder, Outcome};
 use temper_nets::{Mlp, MlpConfig};
+use temper_train::in_batches;
 
 use crate::Result;
 use crate::error::require;
-use crate::file::{Joining, Kind};
+use crate::file::{Joining, Kind, network};
 
 /// What turns a table's encoded rows into answers.
 #[derive(Clone, Debug)]
@@ -16,6 +19,8 @@ use crate::file::{Joining, Kind};
 pub enum Predictor {
     /// An ensemble whose members are all [`Mlp`]s of this config.
     Ensemble(MlpConfig, Ensemble<2>),
+    /// An RFNN of this config, with its rules as they fired on the training rows.
+    Rfnn(RfnnConfig, Box<Rfnn>, Vec<Rule>),
 }
 
 /// A predictor with the encoder of its table.
@@ -36,6 +41,7 @@ struct Description {
 #[serde(rename_all = "lowercase", deny_unknown_fields)]
 enum Architecture {
     Ensemble { member: MlpConfig, joining: Joining },
+    Rfnn { config: RfnnConfig, rules: Vec<Rule> },
 }
 
 impl TableModel {
@@ -49,6 +55,17 @@ impl TableModel {
                 config.check()?;
                 Joining::take_apart::<Mlp, 2>(ensemble)?;
                 [config.widths[0], config.widths[config.widths.len() - 1]]
+            }
+            Predictor::Rfnn(config, _, rules) => {
+                let fits = |rule: &Rule| {
+                    let lens = [&rule.centres, &rule.widths, &rule.typical_row].map(Vec::len);
+                    lens == [config.features; 3] && rule.typical_target.len() == config.outputs
+                };
+                require(
+                    rules.len() == config.rules && rules.iter().all(fits),
+                    "the rules do not fit the network",
+                )?;
+                [config.features, config.outputs]
             }
         };
         let needed = [encoder.inputs(), encoder.outcome().outputs()];
@@ -92,6 +109,10 @@ impl TableModel {
                 let prediction = predict(ensemble, inputs)?;
                 Ok((prediction.mean, Some(prediction.spread)))
             }
+            Predictor::Rfnn(_, network, _) => {
+                let outputs = in_batches(inputs, |batch| network.forward(batch));
+                Ok((if classifies { softmax(outputs, 1) } else { outputs }, None))
+            }
         }
     }
 
@@ -105,6 +126,10 @@ impl TableModel {
                 Kind::Tables
                     .write(&describe(Architecture::Ensemble { member: config.clone(), joining }), &networks)
             }
+            Predictor::Rfnn(config, network, rules) => Kind::Tables.write(
+                &describe(Architecture::Rfnn { config: *config, rules: rules.clone() }),
+                std::slice::from_ref(&**network),
+            ),
         }
         .to_bytes()
     }
@@ -119,6 +144,9 @@ impl TableModel {
             Architecture::Ensemble { member, joining } => {
                 let ensemble = joining.load(&archive, &member.init(device)?, Mlp::forward)?;
                 Predictor::Ensemble(member, ensemble)
+            }
+            Architecture::Rfnn { config, rules } => {
+                Predictor::Rfnn(config, network(&archive, &config.init(device)?)?.into(), rules)
             }
         };
         Self::new(encoder, predictor)

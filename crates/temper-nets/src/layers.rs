@@ -1,11 +1,12 @@
 //! The layers that hold the networks' weights, and how those start.
 
 use burn::module::{Module, Param};
-use burn::nn::Linear;
+use burn::nn::{Dropout, DropoutConfig, Linear};
 use burn::tensor::{Device, Distribution, Tensor, TensorData};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
+use crate::MlpConfig;
 use crate::ops::{Window, conv};
 
 /// A square convolution on channels-last features.
@@ -22,6 +23,28 @@ impl Conv {
     pub fn forward(&self, features: Tensor<4>) -> Tensor<4> {
         let window = Window { stride: self.stride, padding: self.padding };
         conv(features, self.weight.val(), self.bias.as_ref().map(Param::val), window)
+    }
+}
+
+/// What disturbs a layer's activations in training.
+#[derive(Module, Debug)]
+pub(crate) struct Disturbance {
+    pub dropout: Dropout,
+    /// The standard deviation of Gaussian noise.
+    noise: f64,
+}
+
+impl Disturbance {
+    pub fn new(config: &MlpConfig) -> Self {
+        Self { dropout: DropoutConfig::new(config.dropout).init(), noise: config.noise }
+    }
+
+    /// It is on when dropout would be.
+    pub fn add_noise(&self, values: Tensor<2>) -> Tensor<2> {
+        if self.noise == 0.0 || !values.is_autodiff() || !self.dropout.training.is_enabled() {
+            return values;
+        }
+        values.random_like(Distribution::Normal(0.0, self.noise)) + values
     }
 }
 
@@ -47,7 +70,7 @@ impl Maker {
     }
 
     /// PyTorch's default: uniform in `±1 / √fan_in`.
-    fn uniform<const D: usize>(&mut self, shape: [usize; D], fan_in: usize) -> Param<Tensor<D>> {
+    pub fn uniform<const D: usize>(&mut self, shape: [usize; D], fan_in: usize) -> Param<Tensor<D>> {
         let limit = (fan_in as f64).sqrt().recip();
         self.draw(shape, Distribution::Uniform(-limit, limit))
     }

@@ -14,6 +14,7 @@
 //! # Ok::<(), temper_nets::Error>(())
 //! ```
 
+mod cnn1d;
 mod error;
 mod layers;
 mod lenet;
@@ -21,6 +22,7 @@ mod mlp;
 pub mod ops;
 mod wide_resnet;
 
+pub use cnn1d::{Cnn1d, Cnn1dConfig};
 pub use error::{Error, Result};
 pub use lenet::{LeNet, LeNetConfig};
 pub use mlp::{Mlp, MlpConfig};

@@ -1,13 +1,13 @@
 //! The multilayer perceptron.
 
 use burn::module::Module;
-use burn::nn::{BatchNorm, BatchNormConfig, Dropout, DropoutConfig, Linear};
+use burn::nn::{BatchNorm, BatchNormConfig, Linear};
 use burn::tensor::{Device, Tensor};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::error::{MAX_WIDTH, check_size, require, within};
-use crate::layers::Maker;
+use crate::layers::{Disturbance, Maker};
 use crate::ops::{Dense, linear};
 
 /// The settings of an [`Mlp`].
@@ -20,6 +20,8 @@ pub struct MlpConfig {
     pub batch_norm: bool,
     /// The share of units dropped after each ReLU in training; 0 by default.
     pub dropout: f64,
+    /// The standard deviation of Gaussian noise added after that in training; 0 by default.
+    pub noise: f64,
     /// Seeds starting weights that are the same on every backend. By default Burn's generator draws them.
     #[serde(skip)]
     pub seed: Option<u64>,
@@ -28,7 +30,7 @@ pub struct MlpConfig {
 impl MlpConfig {
     /// Layers of the given [`widths`](Self::widths).
     pub fn new(widths: impl Into<Vec<usize>>) -> Self {
-        Self { widths: widths.into(), batch_norm: false, dropout: 0.0, seed: None }
+        Self { widths: widths.into(), batch_norm: false, dropout: 0.0, noise: 0.0, seed: None }
     }
 
     /// Sets [`batch_norm`](Self::batch_norm).
@@ -39,6 +41,11 @@ impl MlpConfig {
     /// Sets [`dropout`](Self::dropout).
     pub fn with_dropout(self, dropout: f64) -> Self {
         Self { dropout, ..self }
+    }
+
+    /// Sets [`noise`](Self::noise).
+    pub fn with_noise(self, noise: f64) -> Self {
+        Self { noise, ..self }
     }
 
     /// Sets [`seed`](Self::seed).
@@ -52,6 +59,12 @@ impl MlpConfig {
         within("the number of inputs", self.widths[0], 1, 100 * MAX_WIDTH)?;
         self.widths[1..].iter().try_for_each(|width| within("a layer's width", *width, 1, MAX_WIDTH))?;
         require((0.0..1.0).contains(&self.dropout), "the dropout", self.dropout, "from 0 to below 1")?;
+        require(
+            self.noise.is_finite() && self.noise >= 0.0,
+            "the noise",
+            self.noise,
+            "finite and at least 0",
+        )?;
         check_size(self.widths.windows(2).map(|pair| pair[0] * pair[1]).sum())
     }
 
@@ -68,17 +81,17 @@ impl MlpConfig {
         });
         Ok(Mlp {
             hidden: hidden.collect(),
-            dropout: DropoutConfig::new(self.dropout).init(),
+            disturbance: Disturbance::new(self),
             head: maker.linear(self.widths[last - 1], self.widths[last]),
         })
     }
 }
 
-/// Hidden layers, each linear with batch norm if asked for, ReLU and dropout; then a linear layer.
+/// Hidden layers, each linear with batch norm if asked for, ReLU, dropout and noise; then a linear layer.
 #[derive(Module, Debug)]
 pub struct Mlp {
     hidden: Vec<Hidden>,
-    dropout: Dropout,
+    disturbance: Disturbance,
     head: Linear,
 }
 
@@ -98,7 +111,8 @@ impl Mlp {
     /// If the inputs do not fit the config.
     pub fn forward(&self, inputs: Tensor<2>) -> Tensor<2> {
         let features = self.hidden.iter().fold(inputs, |features, Hidden { linear, norm }| {
-            Dense { linear, norm: norm.as_ref(), dropout: &self.dropout }.forward(features)
+            let layer = Dense { linear, norm: norm.as_ref(), dropout: &self.disturbance.dropout };
+            self.disturbance.add_noise(layer.forward(features))
         });
         linear(&self.head, features)
     }

@@ -107,6 +107,18 @@ proptest! {
     }
 
     #[test]
+    fn the_one_dimensional_cnn_matches_burns(batch in 6..40usize, features in 1..14usize, training: bool) {
+        assert_kernel_matches(1e-3, |device| {
+            let net = Cnn1dConfig::new(MlpConfig::new([features, 3]).with_seed(1)).init(device).unwrap();
+            let net = if training { net } else { net.valid() };
+            let inputs = random([batch, features], 2, device).require_grad();
+            let gradients = backward(&net.forward(inputs.clone()));
+            let of_weights = temper_testing::weight_gradients(&net, &gradients).into_iter().flat_map(|found| numbers(&found));
+            vec![of_weights.chain(gradient(&inputs, &gradients)).collect(), numbers(&net.valid().forward(inputs.without_autodiff()))]
+        });
+    }
+
+    #[test]
     fn pooling_matches_burns(batch in 1..4usize, height in 1..12usize, width in 1..12usize, channels in 1..20usize, size in 1..5usize, stride in 1..4usize, padding in 0..3usize) {
         let window = Window { stride, padding: padding.min(size / 2) };
         prop_assume!(size <= height.min(width) + 2 * window.padding);
@@ -252,6 +264,32 @@ fn lenet_and_the_mlp_match_pytorch() {
         |device| MlpConfig::new([7, 9, 10]).with_batch_norm(true).init(device),
         Mlp::forward,
     );
+}
+
+#[test]
+fn the_one_dimensional_cnn_matches_pytorch() {
+    assert_matches_pytorch(
+        "cnn1d",
+        |device| Cnn1dConfig::new(MlpConfig::new([9, 10])).init(device),
+        Cnn1d::forward,
+    );
+}
+
+#[test]
+fn noise_has_its_deviation_and_only_in_training() -> Result<()> {
+    // One unit of weight 1 and bias 0 between two such layers, so that the output is the noise.
+    struct Unit;
+    impl ModuleMapper for Unit {
+        fn map_float<const D: usize>(&mut self, param: Param<Tensor<D>>) -> Param<Tensor<D>> {
+            param.map(|old| old.full_like(D as f32 - 1.0))
+        }
+    }
+    let net = MlpConfig::new([1, 1, 1]).with_noise(0.3).init(&cpu())?.map(&mut Unit);
+    let variance =
+        |net: &Mlp| numbers(&net.forward(Tensor::zeros([20_000, 1], &cpu()).autodiff()).square().mean());
+    assert_near(&variance(&net.clone().train()), &[0.09], 0.05, "the variance");
+    assert_eq!(variance(&net.valid()), [0.0]);
+    Ok(())
 }
 
 #[test]

@@ -14,6 +14,13 @@ pub enum Schedule {
     Constant,
     /// After `e` of `E` epochs it is `(1 + cos(πe / E)) / 2` times the starting rate.
     Cosine,
+    /// It is multiplied by `factor` after every so many `epochs`, as by PyTorch's `StepLR`.
+    Step {
+        /// The epochs at one rate; at least 1.
+        epochs: usize,
+        /// The factor.
+        factor: f64,
+    },
     /// It is halved whenever the training loss has not fallen by 0.1 % for more than `patience`
     /// epochs, as by PyTorch's `ReduceLROnPlateau`.
     Plateau {
@@ -39,11 +46,12 @@ impl Default for PlateauState {
 }
 
 impl Schedule {
-    /// The rate once the share `progress` of the epochs is done.
-    pub(crate) fn rate(self, start: f64, progress: f64, plateau: &PlateauState) -> f64 {
+    /// The rate once `done` of `total` epochs are done.
+    pub(crate) fn rate(self, start: f64, [done, total]: [usize; 2], plateau: &PlateauState) -> f64 {
         match self {
             Self::Constant => start,
-            Self::Cosine => start * (1.0 + (PI * progress).cos()) / 2.0,
+            Self::Cosine => start * (1.0 + (PI * (done as f64 / total.max(1) as f64)).cos()) / 2.0,
+            Self::Step { epochs, factor } => start * factor.powf((done / epochs.max(1)) as f64),
             Self::Plateau { floor, .. } => (start * (-f64::from(plateau.cuts)).exp2()).max(floor.min(start)),
         }
     }

@@ -117,8 +117,11 @@ impl<M: Module> Trainer<M> {
     }
 
     fn rate(&self) -> f64 {
-        let progress = self.epochs_done as f64 / self.config.epochs.max(1) as f64;
-        self.config.schedule.rate(self.config.learning_rate, progress, &self.plateau)
+        self.config.schedule.rate(
+            self.config.learning_rate,
+            [self.epochs_done, self.config.epochs],
+            &self.plateau,
+        )
     }
 
     /// Takes one step down `loss`, which is `[1]` and computed from [`model`](Self::model), at the

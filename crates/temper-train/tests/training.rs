@@ -312,3 +312,14 @@ fn the_metrics_match_scikit_learn() {
     assert!(confusion.counts.concat().into_iter().map(|count| count as f64).eq(array("confusion")));
     assert_near(&[confusion.accuracy(), confusion.macro_f1()], &array("accuracy_and_f1"), 1e-12, "scores");
 }
+
+#[test]
+fn the_step_schedule_falls_after_whole_periods() -> Result<()> {
+    let config =
+        TrainConfig::new(Optimizer::sgd(), 1.0).with_schedule(Schedule::Step { epochs: 2, factor: 0.5 });
+    let mut trainer = config.init(linear(Tensor::ones([1, 1], &cpu())))?;
+    let rates = (0..5)
+        .map(|_| Ok(trainer.epoch(1, |model, _| Ok::<_, Error>(model.weight.val().sum()))?.learning_rate));
+    assert_eq!(rates.collect::<Result<Vec<_>>>()?, [1.0, 1.0, 0.5, 0.5, 0.25]);
+    Ok(())
+}

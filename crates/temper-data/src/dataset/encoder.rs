@@ -3,6 +3,9 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 
 use super::feature::{Coding, Feature, moments};
@@ -36,6 +39,20 @@ pub struct Encoded {
     pub shape: [usize; 2],
     /// The cells that were missing, or of a category that training did not see.
     pub imputed: usize,
+}
+
+impl Encoded {
+    /// Adds Gaussian noise of this `deviation` to a random `share` of the values, to the nearest whole number of them.
+    pub fn add_noise(&mut self, share: f64, deviation: f64, seed: u64) {
+        let (mut generator, total) = (ChaCha8Rng::seed_from_u64(seed), self.values.len() as u64);
+        let mut due = (share * total as f64).round() as u64;
+        for (value, left) in self.values.iter_mut().zip((1..=total).rev()) {
+            if due > 0 && generator.random_range(0..left) < due {
+                *value += (deviation * generator.sample::<f64, _>(StandardNormal)) as f32;
+                due -= 1;
+            }
+        }
+    }
 }
 
 impl Dataset {

@@ -5,7 +5,7 @@ use std::io::{BufReader, Cursor, Read};
 use zip::ZipArchive;
 
 use super::arrays::{self, Array};
-use super::{Parsed, TableProblem, text, workbook};
+use super::{Parsed, TableProblem, libsvm, text, workbook};
 use crate::gzip::unpacked;
 
 /// The most bytes of a file that must be in memory at once: an archive, a workbook or a MATLAB file.
@@ -54,6 +54,9 @@ fn read_zip(bytes: &[u8], names: &[&str], depth: usize) -> Parsed {
         };
         return arrays::combine(&arrays, load);
     }
+    if files.len() > 1 && files.iter().all(|file| is_libsvm(&mut archive, file)) {
+        return read_batches(&mut archive, files);
+    }
     match files[..] {
         [file] => read_nested(&mut archive.by_name(file).map_err(damaged())?, names, depth + 1),
         _ => Err(TableProblem::Unusable(format!(
@@ -63,6 +66,29 @@ fn read_zip(bytes: &[u8], names: &[&str], depth: usize) -> Parsed {
             files[1]
         ))),
     }
+}
+
+type Zip<'a> = ZipArchive<Cursor<&'a [u8]>>;
+
+fn is_libsvm(archive: &mut Zip<'_>, file: &str) -> bool {
+    let mut head = Vec::new();
+    archive.by_name(file).is_ok_and(|entry| entry.take(1 << 16).read_to_end(&mut head).is_ok())
+        && libsvm::is_here(&head)
+}
+
+/// LIBSVM files have no header, so an archive of them is one table in parts.
+fn read_batches(archive: &mut Zip<'_>, mut files: Vec<&str>) -> Parsed {
+    files.sort_by_key(|file| (file.len(), *file));
+    let mut text = Vec::new();
+    for file in &files {
+        let entry = archive.by_name(file).map_err(TableProblem::damaged("zip archive"))?;
+        entry.take(MAX_WHOLE_BYTES.saturating_sub(text.len() as u64)).read_to_end(&mut text)?;
+        text.push(b'\n');
+    }
+    if text.len() as u64 >= MAX_WHOLE_BYTES {
+        return Err(TableProblem::TooLarge);
+    }
+    Ok(text::read(&text[..], &[])?.with_remark(Some(format!("{} files joined", files.len()))))
 }
 
 /// Not a folder, a description, or what a file manager leaves behind.

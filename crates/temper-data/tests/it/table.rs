@@ -100,6 +100,8 @@ fn every_other_format_gives_it_too() {
     }
     assert_eq!(names(&read(files[9])), ["a", "b", "c", "y"]);
     assert_eq!(texts(&read(include_bytes!("../fixtures/words.npz")), 3), ["é", "b", "b", "é"]);
+    let (first, second) = libsvm.split_once("comment").unwrap();
+    assert_eq!(read(zip(&[("batch10.dat", second), ("batch9.dat", first)])).digest(), read(CLEAN).digest());
     assert_eq!(read("1 2:5\n0 1:3\n").columns()[0].numbers(), [0.0, 3.0]);
     for file in &files[4..] {
         assert!(Table::from_bytes(&file[..file.len() - 30], "t").is_err());

@@ -13,8 +13,15 @@ use crate::error::{AtPath, Result};
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Outcome {
-    Finished { rows: Vec<Row>, device: String },
-    Failed { cause: String },
+    Finished {
+        rows: Vec<Row>,
+        device: String,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        details: Vec<Row>,
+    },
+    Failed {
+        cause: String,
+    },
 }
 
 /// The first line of `checkpoint`, as JSON. The experiment's bytes follow it.

@@ -10,7 +10,7 @@ use temper_kernels::simd::Isa;
 use temper_kernels::{Buffer, HostTensor, Input, Kernel, apply, on_host, product};
 
 use super::batch_norm_relu;
-use super::norm::standardization;
+use super::norm::{standardization, statistics};
 
 /// What `layer.forward` gives, in the precision of the layer's weights.
 ///
@@ -112,7 +112,8 @@ impl Kernel for Layer {
                 }
                 let Some(Finish { norm, dropout }) = &self.finish else { return };
                 if let Some((norm, training)) = norm {
-                    let [mean, precision] = standardization(norm, &sums, *training);
+                    let [mean, precision] =
+                        standardization(norm, training.then(|| statistics(self.isa, &sums, units)));
                     let kept = normalize(&mut sums, [&mean, &precision, &inputs[3], &inputs[4]]);
                     standardized = Some((kept, precision));
                 }

@@ -7,12 +7,14 @@ mod conv;
 mod dense;
 mod norm;
 mod pool;
+mod strip;
 
 use burn::tensor::Tensor;
 pub use conv::conv;
 pub use dense::{Dense, linear};
 pub use norm::batch_norm_relu;
 pub use pool::{global_average_pool, max_pool};
+pub(crate) use strip::strip_stage;
 
 /// How a square window moves over an image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,7 +7,7 @@ use burn::nn::BatchNorm;
 use burn::tensor::activation::relu;
 use burn::tensor::{DType, Tensor, TensorData};
 use kernel::Normalize;
-use sums::statistics;
+pub(super) use sums::statistics;
 use temper_kernels::simd::Isa;
 use temper_kernels::{HostTensor, Input, apply, on_host};
 
@@ -32,18 +32,19 @@ pub fn batch_norm_relu<const D: usize>(norm: &BatchNorm, features: Tensor<D>) ->
             .cast(dtype);
     }
     let training = features.is_autodiff() && norm.training.is_enabled();
-    let [mean, precision] = standardization(norm, &HostTensor::new(features.clone()), training);
+    let measured = training.then(|| statistics(Isa::current(), &HostTensor::new(features.clone()), channels));
+    let [mean, precision] = standardization(norm, measured);
     let kernel = Normalize { isa: Isa::current(), training, mean, precision };
     apply(kernel, [Input::from(features), gamma.into(), norm.beta.val().into()])
 }
 
-/// Each channel's mean, and one over its standard deviation. In training they are those of `values`,
-/// and move the running ones.
-pub(super) fn standardization(norm: &BatchNorm, values: &[f32], training: bool) -> [Vec<f32>; 2] {
+/// Each channel's mean, and one over its standard deviation. In training they follow from the batch's
+/// `measured` mean and variance, which move the running ones.
+pub(super) fn standardization(norm: &BatchNorm, measured: Option<[Vec<f32>; 2]>) -> [Vec<f32>; 2] {
     let running = [&norm.running_mean, &norm.running_var];
-    let [mean, variance] = if training {
+    let [mean, variance] = if let Some(statistics) = measured {
         let old = running.map(|running| running.value_sync());
-        let (statistics, rate) = (statistics(Isa::current(), values, old[0].dims()[0]), norm.momentum as f32);
+        let rate = norm.momentum as f32;
         for ((running, old), batch) in running.into_iter().zip(old).zip(&statistics) {
             let (device, old) = (old.device(), HostTensor::new(old));
             let new =

@@ -12,7 +12,7 @@ pub(super) fn block_len(channels: usize) -> usize {
 }
 
 /// Each channel's mean and biased variance.
-pub(super) fn statistics(isa: Isa, values: &[f32], channels: usize) -> [Vec<f32>; 2] {
+pub(crate) fn statistics(isa: Isa, values: &[f32], channels: usize) -> [Vec<f32>; 2] {
     // Each block is measured from its own first row, so a large mean does not swallow the variance.
     let blocks =
         per_block(values.len(), channels, |range, sums| isa.run(Moments { block: &values[range], sums }));
