@@ -1,11 +1,13 @@
 #!/usr/bin/env python3
 """Write the fixtures that PyTorch and torchattacks compute. Needs scripts/requirements.txt."""
 
+import re
 import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import foolbox
 import numpy as np
 import torch
 import torchattacks
@@ -31,6 +33,29 @@ def network() -> Fixtures:
     return leaves | gradients | {"y": x}
 
 
+def smallest_changes(model: nn.Module, x: Tensor) -> Fixtures:
+    labels, wrapped = model(x).argmax(1), foolbox.PyTorchModel(model, (0, 1))
+    runs = {
+        "deepfool-l2": foolbox.attacks.L2DeepFoolAttack(),
+        "deepfool-linf": foolbox.attacks.LinfDeepFoolAttack(),
+        "cw": foolbox.attacks.L2CarliniWagnerAttack(7, steps=300, abort_early=False),
+    }
+    results = {name: attack.run(wrapped, x, labels) for name, attack in runs.items()}
+    # Where it fails, foolbox returns zeros, and Temper the input.
+    results["cw"] = results["cw"].where(results["cw"].sum((1, 2, 3), keepdim=True) > 0, x)
+    for norm in "L2", "Linf":
+        # Its own loop stops at the first class that succeeds, so the nearest is chosen here.
+        fab = torchattacks.FAB(model, norm, steps=20, multi_targeted=True, n_classes=4)
+        found = []
+        for rank in 2, 3, 4:
+            fab.target_class = rank
+            found.append(fab.attack_single_run_targeted(x, labels))
+        sizes = (torch.stack(found) - x).flatten(2).norm(2 if norm == "L2" else torch.inf, dim=2)
+        nearest = sizes.masked_fill(sizes == 0, torch.inf).argmin(0)
+        results[f"fab-{norm.lower()}"] = torch.stack(found)[nearest, range(len(x))]
+    return results
+
+
 def attacks() -> Fixtures:
     first, second = nn.Linear(12, 16), nn.Linear(16, 4)
     model = nn.Sequential(nn.Flatten(), first, nn.Tanh(), second)
@@ -42,8 +67,10 @@ def attacks() -> Fixtures:
         "bim": torchattacks.BIM(model, eps=0.1, alpha=0.03, steps=5),
         "bim-l2": torchattacks.PGDL2(model, eps=0.5, alpha=0.2, steps=5, random_start=False),
         "bim-targeted": targeted,
+        "mi-fgsm": torchattacks.MIFGSM(model, eps=0.1, alpha=0.03, steps=5, decay=0.9),
     }
     results = {name: attack(x, labels) for name, attack in runs.items()}
+    results |= smallest_changes(model.eval(), x)
     weights = {"w0": first.weight.T, "b0": first.bias, "w1": second.weight.T, "b1": second.bias}
     risk = F.cross_entropy(model(results["fgsm"]), labels).reshape(1)
     return results | weights | {"x": x, "labels": labels.float(), "fgsm-risk": risk}
@@ -123,6 +150,43 @@ def networks() -> Fixtures:
     return fixtures
 
 
+def write_weights(folder: Path) -> None:
+    """State dicts as people save them, in half precision to keep them small, and their logits."""
+    from networks import lenet, small_cnn, wide_resnet
+
+    def wrn_name(name: str) -> str:
+        name = re.sub(r"^([123])\.", r"block\1.layer.0.", name)
+        parts = {"norm": "bn1", "body.0": "conv1", "body.1": "bn2", "body.3": "conv2"}
+        for ours, usual in (parts | {"shortcut": "convShortcut"}).items():
+            name = name.replace(ours, usual)
+        return renumber(name, {"0": "conv1", "4": "bn1", "8": "fc"})
+
+    def renumber(name: str, names: dict[str, str]) -> str:
+        first, rest = name.split(".", 1)
+        return f"{names.get(first, first)}.{rest}"
+
+    def lenet_name(name: str) -> str:
+        return renumber(name, {"0": "conv1", "3": "conv2", "7": "fc1", "9": "fc2", "11": "fc3"})
+
+    expected, states = {}, {}
+    for name, model, shape, rename in [
+        ("small-cnn", small_cnn(8), (2, 1, 8, 8), str),
+        ("lenet", lenet(), (2, 1, 28, 28), lenet_name),
+        ("wrn-10-1", wide_resnet(10, 1), (2, 3, 8, 8), wrn_name),
+    ]:
+        x = expected[f"{name}/x"] = torch.rand(shape)
+        model(x)
+        states[name] = {rename(key): value for key, value in model.half().state_dict().items()}
+        states[name] = {key: value.clone() for key, value in states[name].items()}
+        expected[f"{name}/logits"] = model.float().eval()(x).detach()
+    folder.mkdir(exist_ok=True)
+    save_file(expected, folder / "logits.safetensors")
+    save_file(states["small-cnn"], folder / "small-cnn.safetensors")
+    torch.save(states["lenet"], folder / "lenet.pt")
+    wrapped = {f"module.{key}": value for key, value in states["wrn-10-1"].items()}
+    torch.save({"epoch": 3, "state_dict": wrapped, "best": torch.ones(1)}, folder / "wrn-10-1.pt")
+
+
 def main() -> None:
     makers = {
         "tproduct": network,
@@ -135,6 +199,7 @@ def main() -> None:
         target = CRATES / crate / f"tests/fixtures/{make.__name__}.safetensors"
         target.parent.mkdir(exist_ok=True)
         save_file({key: value.detach().contiguous() for key, value in make().items()}, target)
+    write_weights(CRATES / "temper-models/tests/fixtures")
 
 
 if __name__ == "__main__":

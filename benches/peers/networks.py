@@ -1,5 +1,6 @@
 """The standard networks in PyTorch, for the step benchmark and for the fixtures."""
 
+from collections import OrderedDict
 from itertools import pairwise
 
 import torch
@@ -95,3 +96,12 @@ class Rfnn(nn.Module):
         scores = (inner * self.engine["consequents"](memberships)[..., 0]).sum(0)
         firing = scores.view(-1, len(x), 1).softmax(0)
         return (firing * self.consequents(x)).sum(0)
+
+
+def small_cnn(side: int = 28) -> nn.Module:
+    layers = {
+        "conv1": nn.Conv2d(1, 16, 4, 2, 1), "relu1": nn.ReLU(),
+        "conv2": nn.Conv2d(16, 32, 4, 2, 1), "relu2": nn.ReLU(), "flatten": nn.Flatten(),
+        "fc1": nn.Linear(32 * (side // 4) ** 2, 64), "relu3": nn.ReLU(), "fc2": nn.Linear(64, 10),
+    }  # fmt: skip
+    return nn.Sequential(OrderedDict(layers))

@@ -3,7 +3,7 @@
 use burn::tensor::{Distribution, Tensor};
 use fuzzy_nn::RfnnConfig;
 use star_ensemble::Star;
-use sumaug::Targets;
+use sumaug::SoftLabels;
 use temper_benches::{Case, Work};
 use temper_lab::{CountOr, Fraction};
 use temper_models::Architecture;
@@ -37,7 +37,7 @@ fn tnn(name: &str, config: Config, width: usize, rank: Option<usize>) -> Case {
 fn classifier(name: &str, architecture: Architecture, training: TrainConfig, shape: [usize; 4]) -> Case {
     let set_up = move |device: &_| {
         let images = Tensor::<4>::random(shape, Distribution::Default, device).autodiff();
-        let targets = Targets::from_labels((0..shape[0] as i64).map(|sample| sample % 10), 10, device)?;
+        let targets = SoftLabels::from_labels((0..shape[0] as i64).map(|sample| sample % 10), 10, device)?;
         let mut trainer = training.init(architecture.init(device)?)?;
         Ok(Box::new(move || {
             trainer.step(targets.cross_entropy(trainer.model().forward(images.clone())))?;

@@ -3,12 +3,14 @@
 use burn::module::Module;
 use burn::tensor::Tensor;
 
+use crate::error::at_least_one;
 use crate::{Error, Result};
 
 /// A function from inputs of rank `D`, samples first, to logits of shape `[batch, classes]`.
 /// A single logit stands for two classes, and is positive for label 1.
 pub struct Classifier<'a, const D: usize> {
     forward: Box<dyn Fn(Tensor<D>) -> Tensor<2> + 'a>,
+    draws: usize,
 }
 
 impl<'a, const D: usize> Classifier<'a, D> {
@@ -21,7 +23,21 @@ impl<'a, const D: usize> Classifier<'a, D> {
 
     /// Any differentiable function. Modules that it uses should be `valid()` ones.
     pub fn from_fn(forward: impl Fn(Tensor<D>) -> Tensor<2> + 'a) -> Self {
-        Self { forward: Box::new(forward) }
+        Self { forward: Box::new(forward), draws: 1 }
+    }
+
+    /// For a randomised model: every attack averages its loss and gradient over this many `draws` (expectation
+    /// over transformation; AutoAttack takes 20), and does not stop at a success that may be luck.
+    ///
+    /// # Errors
+    /// If `draws` is 0.
+    pub fn with_draws(self, draws: usize) -> Result<Self> {
+        Ok(Self { draws: at_least_one("the number of draws", draws)?, ..self })
+    }
+
+    /// The number of draws that attacks average; 1 by default.
+    pub fn draws(&self) -> usize {
+        self.draws
     }
 
     /// The logits, `[batch, classes]`, of `input`, outside any graph.

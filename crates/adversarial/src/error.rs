@@ -57,6 +57,9 @@ pub enum Error {
     /// The model gave NaN or an infinity, which no attack can follow.
     #[error("the model's {0} are NaN or infinite")]
     NonFinite(&'static str),
+    /// The number of logits changed from one call to the next.
+    #[error("the model's number of logits changes from call to call")]
+    Unsteady,
     /// The logits are not a differentiable function of the input.
     #[error("the model's logits have no gradient with respect to its input; does it detach its input?")]
     NoGradient,
@@ -69,6 +72,14 @@ pub(crate) fn require(
     need: &'static str,
 ) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::Parameter { name, found: found.to_string(), need }) }
+}
+
+pub(crate) fn at_least_one(name: &'static str, count: usize) -> Result<usize> {
+    require(count > 0, name, count, "at least 1").map(|()| count)
+}
+
+pub(crate) fn not_negative(name: &'static str, value: f64) -> Result<f64> {
+    require(value.is_finite() && value >= 0.0, name, value, "finite and at least 0").map(|()| value)
 }
 
 pub(crate) fn check_finite<const D: usize>(

@@ -1,8 +1,8 @@
 //! What counts as a success for the attacker.
 
-use burn::tensor::{Bool, Int, Tensor};
+use burn::tensor::{Bool, Device, Int, Tensor};
 
-use crate::loss::log_odds_against;
+use crate::search::Aim;
 use crate::{Error, Result};
 
 /// What an attack tries to make the model say. Each holds one class per sample, of shape `[batch]`.
@@ -15,14 +15,14 @@ pub enum Goal {
 }
 
 impl Goal {
-    fn classes(&self) -> Tensor<1, Int> {
+    pub(crate) fn classes(&self) -> Tensor<1, Int> {
         let (Self::Untargeted(classes) | Self::Targeted(classes)) = self;
         classes.clone().without_autodiff()
     }
 
     /// The goal for some of the samples.
-    pub(crate) fn select(&self, samples: Tensor<1, Int>) -> Self {
-        let classes = self.classes().select(0, samples);
+    pub(crate) fn select(&self, samples: &[usize]) -> Self {
+        let classes = self.classes().select(0, indices(samples, &self.classes().device()));
         if matches!(self, Self::Untargeted(_)) { Self::Untargeted(classes) } else { Self::Targeted(classes) }
     }
 
@@ -38,10 +38,14 @@ impl Goal {
         }
     }
 
-    /// `[batch, 1]`: what the attacker maximises.
-    pub(crate) fn gain(&self, logits: Tensor<2>) -> Tensor<2> {
-        let against = log_odds_against(logits, self.classes());
-        if matches!(self, Self::Untargeted(_)) { against } else { -against }
+    /// Each sample's goal. The classes must have been checked.
+    pub(crate) fn aims(&self) -> Vec<Aim> {
+        let targeted = matches!(self, Self::Targeted(_));
+        self.classes()
+            .into_data()
+            .iter::<i64>()
+            .map(|class| Aim { class: class as usize, targeted })
+            .collect()
     }
 
     pub(crate) fn check_count(&self, samples: usize) -> Result<()> {
@@ -59,4 +63,13 @@ impl Goal {
             None => Ok(()),
         }
     }
+}
+
+fn indices(samples: &[usize], device: &Device) -> Tensor<1, Int> {
+    Tensor::from_data(Vec::from_iter(samples.iter().map(|sample| *sample as i64)).as_slice(), device)
+}
+
+/// Some of the samples of `inputs`.
+pub(crate) fn rows<const D: usize>(inputs: &Tensor<D>, samples: &[usize]) -> Tensor<D> {
+    inputs.clone().select(0, indices(samples, &inputs.device()))
 }

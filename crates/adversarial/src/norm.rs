@@ -1,8 +1,6 @@
-//! The norms. Each supplies an attack's random start, its step and its projection.
+//! The norms, with the random start, step and projection that training takes on tensors.
 
-use burn::tensor::{Distribution, Tensor, TensorData};
-use rand::SeedableRng;
-use rand_chacha::ChaCha8Rng;
+use burn::tensor::{Distribution, Tensor};
 
 /// How the size of a sample's perturbation is measured.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,15 +10,6 @@ pub enum Norm {
     Linf,
     /// The Euclidean length of the change.
     L2,
-}
-
-/// Where random starts come from.
-#[derive(Clone, Copy)]
-pub(crate) enum Noise {
-    /// Burn's generator, afresh for each sample.
-    Device,
-    /// One seeded draw that all samples share, so that none depends on its place in the batch.
-    Shared { seed: u64, restart: usize },
 }
 
 impl Norm {
@@ -61,24 +50,12 @@ impl Norm {
         (offsets / excess).reshape(centre.shape()) + centre
     }
 
-    /// Points uniform in the ball of radius 1, to be broadcast over the samples of `like`.
-    pub(crate) fn draw<const D: usize>(self, like: &Tensor<D>, noise: Noise) -> Tensor<D> {
-        let mut shape = like.dims();
+    /// A point uniform in the ball of radius 1 for each sample of `like`, from Burn's generator.
+    pub(crate) fn draw<const D: usize>(self, like: &Tensor<D>) -> Tensor<D> {
+        let (shape, device, dtype) = (like.dims(), like.device(), like.dtype());
         let size: usize = shape[1..].iter().product();
-        if matches!(noise, Noise::Shared { .. }) {
-            shape[0] = 1;
-        }
-        let (device, dtype) = (like.device(), like.dtype());
-        let random = |width: usize, distribution| match noise {
-            Noise::Device => Tensor::<2>::random([shape[0], width], distribution, (&device, dtype)),
-            Noise::Shared { seed, restart } => {
-                let mut generator = ChaCha8Rng::seed_from_u64(seed);
-                generator.set_stream(restart as u64);
-                Tensor::from_data(
-                    TensorData::random::<f32, _, _>([1, width], distribution, &mut generator),
-                    (&device, dtype),
-                )
-            }
+        let random = |width: usize, distribution| {
+            Tensor::<2>::random([shape[0], width], distribution, (&device, dtype))
         };
         let points = match self {
             Self::Linf => random(size, Distribution::Uniform(-1.0, 1.0)),

@@ -5,7 +5,6 @@ use temper_kernels::simd::Isa;
 use temper_kernels::{Buffer, HostTensor, all_within, on_host, threads};
 
 use crate::error::require;
-use crate::norm::Noise;
 use crate::{Error, Norm, Result};
 
 /// The allowed inputs: within `epsilon` of the clean one in a norm, and within the bounds of valid values.
@@ -35,6 +34,21 @@ impl Threat {
     /// [`new`](Self::new) with [`Norm::L2`].
     pub fn l2(epsilon: f64) -> Result<Self> {
         Self::new(Norm::L2, epsilon)
+    }
+
+    /// Changes of any size, for the attacks that look for the smallest: [`Fab`](crate::Fab),
+    /// [`CarliniWagner`](crate::CarliniWagner) and [`DeepFool`](crate::DeepFool).
+    pub fn unlimited(norm: Norm) -> Self {
+        Self { norm, epsilon: f64::INFINITY, low: 0.0, high: 1.0 }
+    }
+
+    pub(crate) fn check_limited(&self) -> Result<()> {
+        require(
+            self.epsilon.is_finite(),
+            "epsilon",
+            self.epsilon,
+            "finite, unless the attack looks for the smallest change",
+        )
     }
 
     /// Other bounds of valid values. Either may be infinite, as for a table's columns.
@@ -82,8 +96,8 @@ impl Threat {
     }
 
     /// A random allowed point.
-    pub(crate) fn start<const D: usize>(&self, clean: Tensor<D>, noise: Noise) -> Tensor<D> {
-        let offsets = self.norm.draw(&clean, noise) * self.epsilon;
+    pub(crate) fn start<const D: usize>(&self, clean: Tensor<D>) -> Tensor<D> {
+        let offsets = self.norm.draw(&clean) * self.epsilon;
         self.clamp(clean + offsets)
     }
 

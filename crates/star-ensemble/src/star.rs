@@ -6,6 +6,7 @@ use burn::tensor::{Device, Tensor, TensorData};
 use temper_kernels::{HostTensor, Input, Kernel, apply, on_host};
 
 use crate::error::check_shape;
+use crate::member::stacked;
 use crate::{Blend, Ensemble, Member, Result};
 
 /// The trainable part of a star: its last network, and a convex weight for every member. The frozen
@@ -50,6 +51,26 @@ impl<M: Module> Star<M> {
             return Ok(apply(Join, [Input::from(frozen), own.into(), logits.into()]));
         }
         Ok(Blend::Outputs.join(Tensor::cat(vec![frozen, own.unsqueeze_dim(1)], 1), self.weights()))
+    }
+
+    /// [`join`](Self::join) for `inputs`, `[batch, ...]`, that are not known beforehand. The `frozen` members are
+    /// run on them, and the result is differentiable in them, as adversarial training needs.
+    ///
+    /// # Errors
+    /// If the shapes do not agree.
+    pub fn forward<const D: usize>(
+        &self,
+        frozen: &[Member<D>],
+        forward: impl Fn(&M, Tensor<D>) -> Tensor<2>,
+        inputs: Tensor<D>,
+    ) -> Result<Tensor<2>> {
+        if frozen.is_empty() && self.logits.dims() == [1] {
+            return Ok(forward(&self.network, inputs));
+        }
+        self.join(
+            stacked(frozen.iter().map(|member| member.forward(inputs.clone())).collect())?,
+            forward(&self.network, inputs),
+        )
     }
 
     /// The finished ensemble of the `frozen` members and this network, whose forward function is `forward`.

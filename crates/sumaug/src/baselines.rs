@@ -9,7 +9,7 @@ use rand_distr::Beta;
 
 use crate::error::{require, require_shape};
 use crate::mix::{constant, count, pick};
-use crate::{Mix, Mixed, Result, Targets};
+use crate::{Mix, Mixed, Result, SoftLabels};
 
 fn symmetric_beta(alpha: f64) -> Result<Beta<f64>> {
     require(alpha.is_finite() && alpha > 0.0, "alpha", alpha, "finite and above 0")?;
@@ -42,11 +42,11 @@ impl Mixup {
 }
 
 impl<const D: usize> Mix<D> for Mixup {
-    fn mix(&self, inputs: Tensor<D>, targets: Targets, seed: u64) -> Result<Mixed<D>> {
+    fn mix(&self, inputs: Tensor<D>, targets: SoftLabels, seed: u64) -> Result<Mixed<D>> {
         let (partners, lambda, _) = pair(count(&inputs, &targets)?, self.0, seed);
         Ok(Mixed {
             inputs: blend(inputs, &partners, lambda),
-            targets: Targets(blend(targets.0, &partners, lambda)),
+            targets: SoftLabels(blend(targets.0, &partners, lambda)),
         })
     }
 }
@@ -69,7 +69,7 @@ impl CutMix {
 }
 
 impl<const D: usize> Mix<D> for CutMix {
-    fn mix(&self, inputs: Tensor<D>, targets: Targets, seed: u64) -> Result<Mixed<D>> {
+    fn mix(&self, inputs: Tensor<D>, targets: SoftLabels, seed: u64) -> Result<Mixed<D>> {
         let (partners, lambda, mut generator) = pair(count(&inputs, &targets)?, self.0, seed);
         let (dims, axes) = (inputs.dims(), (D - 1).min(2));
         require_shape(axes > 0, "the inputs", &dims, "need an axis to cut beside that of the samples")?;
@@ -88,6 +88,6 @@ impl<const D: usize> Mix<D> for CutMix {
         let share = inside.iter().filter(|value| **value > 0.0).count() as f64 / inside.len() as f64;
         let inside = constant(inside, shape, &inputs);
         let mixed = pick(&inputs, &partners) * inside.clone() + inputs * (-inside + 1.0);
-        Ok(Mixed { inputs: mixed, targets: Targets(blend(targets.0, &partners, 1.0 - share)) })
+        Ok(Mixed { inputs: mixed, targets: SoftLabels(blend(targets.0, &partners, 1.0 - share)) })
     }
 }

@@ -130,7 +130,7 @@ struct Best<M> {
 /// ```
 /// # use burn::nn::{Linear, LinearConfig};
 /// # use burn::tensor::{Device, Int, Tensor};
-/// use sumaug::{Batch, CascadeConfig, Error, Length, Mix, Stage, SumAugmentation, Targets};
+/// use sumaug::{Batch, CascadeConfig, Error, Length, Mix, Stage, SumAugmentation, SoftLabels};
 /// # let device = Device::default().autodiff();
 /// # let model = LinearConfig::new(2, 2).init(&device);
 /// # let inputs = Tensor::<2>::from_data([[0.0, 1.0], [1.0, 0.0], [0.1, 0.9], [0.8, 0.1]], &device);
@@ -139,7 +139,7 @@ struct Best<M> {
 /// let stages = Stage::halvings(4, 1).map(|k| Stage { k, learning_rate: 0.05, length: Length::Fixed { epochs: 10 } });
 /// let mut cascade = CascadeConfig::new(stages).init(model)?;
 /// let loss = |model: &Linear, batch: Batch<'_>, k| {
-///     let targets = Targets::hard(batch.labels(&labels), 2)?;
+///     let targets = SoftLabels::hard(batch.labels(&labels), 2)?;
 ///     let mixed = SumAugmentation::new(k)?.mix(batch.of(&inputs), targets, batch.seed)?;
 ///     Ok::<_, Error>(mixed.targets.cross_entropy(model.forward(mixed.inputs)))
 /// };

@@ -11,7 +11,7 @@ mod test_time;
 pub use baselines::{CutMix, Mixup};
 pub use cascade::{Cascade, CascadeConfig, Progress};
 pub use error::{Error, Result};
-pub use mix::{Mix, Mixed, Targets};
+pub use mix::{Mix, Mixed, SoftLabels};
 pub use stage::{Length, Stage};
 pub use sum::{Draw, SumAugmentation, Weights};
 pub use temper_train::{Archive, Batch, Optimizer};

@@ -8,9 +8,9 @@ use crate::{Error, Result};
 
 /// Each sample's probabilities over the classes.
 #[derive(Clone, Debug)]
-pub struct Targets(pub(crate) Tensor<2>);
+pub struct SoftLabels(pub(crate) Tensor<2>);
 
-impl Targets {
+impl SoftLabels {
     /// From `labels` of shape `[samples]`. On a GPU their check waits for the device, and
     /// [`from_labels`](Self::from_labels) does not.
     ///
@@ -63,7 +63,7 @@ pub struct Mixed<const D: usize> {
     /// `[mixtures, ...]`.
     pub inputs: Tensor<D>,
     /// A row for each mixture.
-    pub targets: Targets,
+    pub targets: SoftLabels,
 }
 
 /// A way to mix the samples of a batch. `D` is the inputs' rank.
@@ -76,11 +76,11 @@ pub trait Mix<const D: usize> {
     ///
     /// # Errors
     /// If the batch is empty, or the targets do not match it.
-    fn mix(&self, inputs: Tensor<D>, targets: Targets, seed: u64) -> Result<Mixed<D>>;
+    fn mix(&self, inputs: Tensor<D>, targets: SoftLabels, seed: u64) -> Result<Mixed<D>>;
 }
 
 /// The number of samples, once they are known to be there and to have targets.
-pub(crate) fn count<const D: usize>(inputs: &Tensor<D>, targets: &Targets) -> Result<usize> {
+pub(crate) fn count<const D: usize>(inputs: &Tensor<D>, targets: &SoftLabels) -> Result<usize> {
     let (dims, rows) = (inputs.dims(), targets.0.dims());
     require_shape(!dims.contains(&0), "the inputs", &dims, "must not be empty")?;
     require_shape(

@@ -7,7 +7,7 @@ use rand_distr::Beta;
 
 use crate::error::require;
 use crate::mix::{constant, count};
-use crate::{Mix, Mixed, Result, Targets};
+use crate::{Mix, Mixed, Result, SoftLabels};
 
 /// How random weights are drawn, before each group's are scaled to a sum of 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,7 +89,7 @@ impl SumAugmentation {
 }
 
 impl<const D: usize> Mix<D> for SumAugmentation {
-    fn mix(&self, inputs: Tensor<D>, targets: Targets, seed: u64) -> Result<Mixed<D>> {
+    fn mix(&self, inputs: Tensor<D>, targets: SoftLabels, seed: u64) -> Result<Mixed<D>> {
         let (samples, mut dims) = (count(&inputs, &targets)?, inputs.dims());
         let groups = samples.div_ceil(self.k);
         if groups == samples {
@@ -127,7 +127,7 @@ impl<const D: usize> Mix<D> for SumAugmentation {
         dims[0] = groups;
         Ok(Mixed {
             inputs: blend(inputs.reshape([samples, channels, len / channels]), weights).reshape(dims),
-            targets: Targets(probabilities),
+            targets: SoftLabels(probabilities),
         })
     }
 }

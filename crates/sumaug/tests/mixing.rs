@@ -12,8 +12,8 @@ fn cpu() -> Device {
 }
 
 /// A batch in which every sample is its own class, so that a target shows what a mixture is made of.
-fn own_classes(samples: usize, device: &Device) -> Targets {
-    Targets::from_labels(0..samples as i64, samples, device).unwrap()
+fn own_classes(samples: usize, device: &Device) -> SoftLabels {
+    SoftLabels::from_labels(0..samples as i64, samples, device).unwrap()
 }
 
 #[test]
@@ -21,8 +21,8 @@ fn sums_are_the_means_of_inputs_and_of_hard_or_soft_labels() -> Result<()> {
     for device in devices!(all) {
         let inputs =
             Tensor::<2>::from_data([[0.0, 3.0], [1.0, 1.0], [3.0, 6.0], [5.0, 7.0], [6.0, 0.0]], &device);
-        let hard = Targets::hard(Tensor::<1, Int>::from_data([0, 1, 1, 1, 1], &device), 2)?;
-        let soft = Targets::soft(hard.probabilities() * 0.8 + 0.1);
+        let hard = SoftLabels::hard(Tensor::<1, Int>::from_data([0, 1, 1, 1, 1], &device), 2)?;
+        let soft = SoftLabels::soft(hard.probabilities() * 0.8 + 0.1);
         for (targets, expected) in
             [(hard, [1.0 / 3.0, 2.0 / 3.0, 0.0, 1.0]), (soft, [1.1 / 3.0, 1.9 / 3.0, 0.1, 0.9])]
         {
@@ -138,7 +138,7 @@ fn run_cascade(stages: &[Stage], errors: &[f64], resume: bool) -> Result<Vec<(Pr
     let fresh = || config.init(linear(random([4, 13], 2, &cpu())));
     let loss = |model: &Linear, batch: Batch<'_>, k| {
         assert!(batch.samples.len() <= 2 * k);
-        let targets = Targets::from_labels(batch.samples.iter().map(|sample| *sample as i64), 13, &cpu())?;
+        let targets = SoftLabels::from_labels(batch.samples.iter().map(|sample| *sample as i64), 13, &cpu())?;
         let mixed = SumAugmentation::new(k)?.with_weights(Weights::PerSample(Draw::Beta)).mix(
             batch.of(&data),
             targets,
@@ -212,7 +212,7 @@ fn bad_input_is_named() -> Result<()> {
         (SumAugmentation::new(0).map(drop), "K is 0"),
         (Mixup::new(-1.0).map(drop), "alpha is -1"),
         (TestTimeMixing::new(1.5, 3).map(drop), "lambda is 1.5"),
-        (Targets::from_labels([0, 3], 3, &device).map(drop), "sample 1 has label 3"),
+        (SoftLabels::from_labels([0, 3], 3, &device).map(drop), "sample 1 has label 3"),
         (
             pairs.mix(random([3, 4], 1, &device), own_classes(2, &device), 0).map(drop),
             "a row for each of the 3 inputs",

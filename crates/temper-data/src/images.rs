@@ -61,6 +61,22 @@ impl ImageSet {
         Self::new(self.shape, pixels, indices.iter().map(|index| self.labels[*index]))
     }
 
+    /// The first `count` images. If they are sorted by class, as a folder's are, they are shuffled first, always alike.
+    pub fn first(&self, count: usize) -> Self {
+        let mut order = Vec::from_iter(0..self.len());
+        if self.labels.is_sorted() {
+            order.shuffle(&mut ChaCha8Rng::seed_from_u64(0));
+        }
+        self.select(&order[..count.min(self.len())])
+    }
+
+    /// The images whose label `rename` has a new one for, with that one, in their order here.
+    pub fn relabelled(&self, rename: impl Fn(u32) -> Option<u32>) -> Self {
+        let (kept, labels): (Vec<_>, _) =
+            (0..self.len()).filter_map(|index| Some((index, rename(self.labels[index])?))).unzip();
+        Self { labels, ..self.select(&kept) }
+    }
+
     /// The images that have one of `labels`, in their order here.
     pub fn with_labels(&self, labels: &[u32]) -> Self {
         self.select(&Vec::from_iter((0..self.len()).filter(|index| labels.contains(&self.labels[*index]))))
@@ -134,14 +150,6 @@ impl Split {
     pub(crate) fn numbered(train: ImageSet, test: ImageSet) -> Self {
         let classes = train.labels.iter().chain(&test.labels).max().map_or(0, |label| label + 1);
         Self { train, test, classes: (0..classes).map(|label| label.to_string()).collect() }
-    }
-
-    /// Itself, where a fifth of each class tests if there were no test images. `None` if that leaves none.
-    pub fn with_test_images(mut self) -> Option<Self> {
-        if self.test.is_empty() {
-            (self.train, self.test) = self.train.hold_out(0.2, 0);
-        }
-        (!self.test.is_empty()).then_some(self)
     }
 
     /// The numbers of images and classes, in a phrase.

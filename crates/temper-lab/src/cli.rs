@@ -21,6 +21,9 @@ pub(crate) struct Arguments {
     /// Read the data from this file or folder, whatever the config names
     #[arg(long, value_name = "PATH")]
     pub data: Option<PathBuf>,
+    /// The model file, or PyTorch's weights with --set arch=NAME
+    #[arg(long, value_name = "FILE")]
+    pub model: Option<PathBuf>,
     /// The run folder [default: runs/<experiment>-<digest of config, seed and data>]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
@@ -47,11 +50,24 @@ impl Arguments {
     /// Parses the process's arguments, or exits with clap's message.
     pub fn of<E: Experiment>(more_help: &str) -> Self {
         let names: Vec<_> = E::CONFIGS.iter().map(|(name, _)| *name).collect();
-        let help =
-            format!("Published configs: {}. --dry-run shows every setting.{more_help}", names.join(", "));
-        let command =
-            Self::command().display_name(format!("temper-{}", E::NAME)).about(E::ABOUT).after_help(help);
-        Self::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
+        let published = if names.is_empty() {
+            String::new()
+        } else {
+            format!("Published configs: {}. ", names.join(", "))
+        };
+        let command = Self::command().display_name(format!("temper-{}", E::NAME)).about(E::ABOUT);
+        let command = command.after_help(format!("{published}--dry-run shows every setting.{more_help}"));
+        let has_model =
+            toml::Table::try_from(E::Config::default()).is_ok_and(|keys| keys.contains_key("model"));
+        let mut arguments = Vec::from_iter(std::env::args_os());
+        if let Some(name) = E::COMMAND {
+            // It becomes part of the program's name, in the usage line too.
+            let mut program = arguments.remove(0);
+            program.push(format!(" {name}"));
+            arguments[0] = program;
+        }
+        let matches = command.mut_arg("model", |model| model.hide(!has_model)).get_matches_from(arguments);
+        Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
     }
 }
 

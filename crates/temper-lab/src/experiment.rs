@@ -12,6 +12,8 @@ use crate::{Failure, Invalid, Report, Row, Table, TrialContext};
 pub trait Experiment {
     /// The short name: `tnn` for the binary `temper-tnn`.
     const NAME: &'static str;
+    /// The first argument that selects it, if it is a program's second experiment.
+    const COMMAND: Option<&'static str> = None;
     /// One line for `--help`.
     const ABOUT: &'static str;
     /// The published configs, each a name and its TOML text.
@@ -38,7 +40,11 @@ pub trait Experiment {
 
     /// Loads the data: from `path` if there is one, else as the config says. An [`Invalid`] error
     /// is reported with the place where its key was set.
-    fn load(config: &Self::Config, path: Option<&Path>) -> Result<Loaded<Self::Data>, Failure>;
+    fn load(
+        config: &Self::Config,
+        path: Option<&Path>,
+        device: &Device,
+    ) -> Result<Loaded<Self::Data>, Failure>;
 
     /// Runs one trial, or the rest of it, and returns its rows of `results.csv`. They are put
     /// behind the coordinates; a column of the same name replaces the coordinate's value.

@@ -11,6 +11,7 @@ mod console;
 mod error;
 mod experiment;
 mod folder;
+pub mod images;
 mod report;
 mod schedule;
 mod study;
@@ -48,6 +49,16 @@ pub fn main_with_explanations<E: Experiment + Explain>() -> ExitCode {
         return conclude(|| tool::explain::<E>(&clap::Parser::parse()));
     }
     run_tool::<E>(" To read a model, see `rules --help` and `explain --help`.")
+}
+
+/// [`main`] for `E`, and for `C` behind its [`COMMAND`](Experiment::COMMAND).
+pub fn main_with_command<E: Experiment, C: Experiment>() -> ExitCode {
+    let command = C::COMMAND.unwrap_or(C::NAME);
+    if is_command(&[command]) {
+        main::<C>()
+    } else {
+        run_study::<E>(&format!("\n\n{}: see `{command} --help`.", C::ABOUT))
+    }
 }
 
 fn is_command(names: &[&str]) -> bool {

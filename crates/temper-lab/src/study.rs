@@ -28,7 +28,7 @@ impl<E: Experiment> Study<E> {
         let trials = E::trials(&settings.config).map_err(|invalid| settings.locate(invalid))?;
         let (device, device_name) = backend.open()?;
         E::check_device(&settings.config, &device).map_err(|invalid| settings.locate(invalid))?;
-        let data = E::load(&settings.config, settings.common.data.as_deref())
+        let data = E::load(&settings.config, settings.common.data.as_deref(), &device)
             .map_err(|failure| settings.locate(failure))?;
         let manifest = Manifest::new(&settings, &data, backend.to_string(), device_name.clone());
         let folder = folder.unwrap_or_else(|| manifest.default_folder());

@@ -3,7 +3,9 @@
 use burn::module::Module;
 use burn::tensor::{Device, Tensor, TensorData};
 use serde::{Deserialize, Serialize};
-use temper_nets::{LeNet, LeNetConfig, Mlp, MlpConfig, WideResNet, WideResNetConfig};
+use temper_nets::{
+    LeNet, LeNetConfig, Mlp, MlpConfig, SmallCnn, SmallCnnConfig, WideResNet, WideResNetConfig,
+};
 use tproduct::{Domain, TNet, TNetConfig, Transform};
 
 use crate::error::require;
@@ -18,6 +20,8 @@ pub enum Architecture {
     WideResNet(WideResNetConfig),
     /// A LeNet.
     LeNet(LeNetConfig),
+    /// The small CNN.
+    SmallCnn(SmallCnnConfig),
     /// An MLP on the flattened image.
     Mlp(MlpConfig),
     /// A t-NN whose tubes are the pixel rows of all channels.
@@ -38,9 +42,27 @@ pub struct TNetShape {
     transform: String,
     /// Row-major, for a transform that is not built in.
     matrix: Option<Vec<f64>>,
+    #[serde(skip)]
+    seed: u64,
 }
 
 impl TNetShape {
+    /// Three layers of full rank under the DCT, as wide as an image is high.
+    pub(crate) fn standard([channels, height, width]: [usize; 3], outputs: usize, seed: u64) -> Self {
+        Self {
+            inputs: channels * height,
+            width: height,
+            depth: 3,
+            outputs,
+            rank: None,
+            transformed_weights: false,
+            tube_len: width,
+            transform: "dct".into(),
+            matrix: None,
+            seed,
+        }
+    }
+
     /// The shape of `net`.
     ///
     /// # Errors
@@ -62,6 +84,7 @@ impl TNetShape {
             tube_len: transform.tube_len(),
             transform: transform.name().to_owned(),
             matrix: transform.matrix().map(|matrix| matrix.iter().collect()),
+            seed: 0,
         })
     }
 
@@ -85,7 +108,7 @@ impl TNetShape {
             .with_depth(self.depth)
             .with_outputs(self.outputs);
         let domain = if self.transformed_weights { Domain::Transformed } else { Domain::Original };
-        Ok(config.with_rank(self.rank).with_domain(domain).init(device)?)
+        Ok(config.with_rank(self.rank).with_domain(domain).with_seed(self.seed).init(device)?)
     }
 }
 
@@ -98,6 +121,7 @@ impl Architecture {
         Ok(match self {
             Self::WideResNet(config) => Network::WideResNet(config.init(device)?),
             Self::LeNet(config) => Network::LeNet(config.init(device)?),
+            Self::SmallCnn(config) => Network::SmallCnn(config.init(device)?),
             Self::Mlp(config) => Network::Mlp(config.init(device)?),
             Self::TNet(shape) => Network::TNet(shape.init(device)?),
         })
@@ -109,6 +133,7 @@ impl Architecture {
         let (takes_them, logits) = match self {
             Self::WideResNet(config) => (config.channels == channels, config.classes),
             Self::LeNet(config) => (config.image == shape, config.classes),
+            Self::SmallCnn(config) => (config.image == shape, config.classes),
             Self::Mlp(config) => (
                 config.widths.first() == Some(&(channels * height * width)),
                 config.widths.last().copied().unwrap_or(0),
@@ -131,6 +156,8 @@ pub enum Network {
     WideResNet(WideResNet),
     /// A LeNet.
     LeNet(LeNet),
+    /// The small CNN.
+    SmallCnn(SmallCnn),
     /// An MLP.
     Mlp(Mlp),
     /// A t-NN.
@@ -149,6 +176,7 @@ impl Network {
         match self {
             Self::WideResNet(net) => net.forward(images),
             Self::LeNet(net) => net.forward(images),
+            Self::SmallCnn(net) => net.forward(images),
             Self::Mlp(net) => net.forward(images.flatten(1, 3)),
             Self::TNet(net) => net.forward(images.flatten(1, 2)),
         }

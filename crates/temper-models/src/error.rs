@@ -13,6 +13,9 @@ pub enum Error {
     /// The architecture, the images and the classes do not fit one another.
     #[error("{0}")]
     Mismatch(String),
+    /// PyTorch's weights cannot be read, or are not the architecture's.
+    #[error("the weights cannot be used: {0}")]
+    Weights(String),
     /// A standard network's settings are out of range.
     #[error(transparent)]
     Network(#[from] temper_nets::Error),

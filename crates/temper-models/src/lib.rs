@@ -20,10 +20,13 @@ mod architecture;
 mod error;
 mod file;
 mod model;
+mod name;
 mod table;
+mod weights;
 
 pub use architecture::{Architecture, Network, TNetShape};
 pub use error::{Error, Result};
 pub use file::is_model_file;
 pub use model::{ImageInput, Model};
+pub use name::NetworkName;
 pub use table::{Predictor, TableModel};

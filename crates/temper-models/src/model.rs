@@ -33,6 +33,9 @@ impl ImageInput {
 
     /// Normalises `[batch, channels, height, width]`.
     pub fn normalize(&self, images: Tensor<4>) -> Tensor<4> {
+        if *self == Self::raw(self.shape) {
+            return images;
+        }
         let (device, dtype) = (images.device(), images.dtype());
         let per_channel = |values: &[f32]| {
             Tensor::<1>::from_data(values, (&device, dtype)).reshape([1, values.len(), 1, 1])
@@ -118,6 +121,11 @@ impl Model {
         self.check_images(&pool)?;
         TestTimeMixing::new(lambda, pool.dims()[0])?;
         Ok(Self { mixing: Some((lambda, pool.without_autodiff())), ..self })
+    }
+
+    /// Makes every prediction that of the image alone.
+    pub fn without_test_time_mixing(self) -> Self {
+        Self { mixing: None, ..self }
     }
 
     /// The architecture.

@@ -69,6 +69,8 @@ fn every_architecture_comes_back_on_every_backend() -> Result<()> {
         standard(Architecture::LeNet(LeNetConfig::new(SHAPE, 2))),
         small_mlp().with_test_time_mixing(0.6, images(2, &cpu()))?,
         ensemble(),
+        standard(named("small-cnn", SHAPE, 2)),
+        standard(named("t-nn", SHAPE, 2)),
         tnet(Transform::fourier(16)?, Domain::Original),
         tnet(Transform::fit(images(3, &cpu()))?, Domain::Transformed),
     ];
@@ -119,4 +121,53 @@ fn a_file_that_is_not_whole_or_not_ours_is_refused() {
             .to_string()
             .contains("the model takes")
     );
+}
+
+/// From `scripts/make_torch_fixtures.py`.
+const WEIGHTS: [(&str, &[u8]); 3] = [
+    ("small-cnn", include_bytes!("fixtures/small-cnn.safetensors")),
+    ("lenet", include_bytes!("fixtures/lenet.pt")),
+    ("wrn-10-1", include_bytes!("fixtures/wrn-10-1.pt")),
+];
+
+fn named(name: &str, shape: [usize; 3], classes: usize) -> Architecture {
+    NetworkName::try_from(name.to_owned()).unwrap().architecture(shape, classes, 0).unwrap()
+}
+
+#[test]
+fn pytorchs_weights_give_pytorchs_logits() -> Result<()> {
+    for (device, (name, bytes)) in
+        devices!(all).into_iter().flat_map(|device| WEIGHTS.map(|weights| (device.clone(), weights)))
+    {
+        let load = |key| {
+            temper_testing::fixture(include_bytes!("fixtures/logits.safetensors"), &format!("{name}/{key}"))
+        };
+        let images = Tensor::<4>::from_data(load("x"), &device);
+        let [_, channels, height, width] = images.dims();
+        let network = named(name, [channels, height, width], 10).load_pytorch(bytes, &device)?;
+        assert_close(&network.forward(images), &Tensor::from_data(load("logits"), &device), 1e-4, name);
+    }
+    Ok(())
+}
+
+#[test]
+fn weights_that_do_not_fit_name_their_tensor() {
+    let [small, lenet, wrn] = WEIGHTS.map(|(_, bytes)| bytes);
+    let mut extra = temper_train::Archive::default();
+    extra.put_tensor("conv9.weight", &images(0, &cpu()));
+    for (architecture, bytes, words) in [
+        (
+            named("small-cnn", [1, 28, 28], 10),
+            small,
+            "the tensor `fc1.weight` has shape [64, 128], but [64, 1568] is needed",
+        ),
+        (named("lenet", [1, 28, 28], 3), lenet, "the tensor `fc3.bias` has shape [10], but [3] is needed"),
+        (named("wrn-16-1", [3, 8, 8], 10), wrn, "the tensor `block1.layer.1.conv1.weight` is missing"),
+        (named("lenet", [1, 28, 28], 10), &extra.to_bytes(), "the tensor `conv1.bias` is missing"),
+        (named("lenet", [1, 28, 28], 10), &lenet[..5000], "it is truncated"),
+        (named("mlp", [1, 8, 8], 10), small, "no PyTorch layout"),
+    ] {
+        let error = architecture.load_pytorch(bytes, &cpu()).unwrap_err().to_string();
+        assert!(error.contains(words), "{error}");
+    }
 }

@@ -7,7 +7,7 @@ use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
 use crate::MlpConfig;
-use crate::ops::{Window, conv};
+use crate::ops::{Window, conv, conv_relu};
 
 /// A square convolution on channels-last features.
 #[derive(Module, Debug)]
@@ -23,6 +23,11 @@ impl Conv {
     pub fn forward(&self, features: Tensor<4>) -> Tensor<4> {
         let window = Window { stride: self.stride, padding: self.padding };
         conv(features, self.weight.val(), self.bias.as_ref().map(Param::val), window)
+    }
+
+    pub fn forward_relu(&self, features: Tensor<4>) -> Tensor<4> {
+        let window = Window { stride: self.stride, padding: self.padding };
+        conv_relu(features, self.weight.val(), self.bias.as_ref().map(Param::val), window)
     }
 }
 
@@ -82,14 +87,14 @@ impl Maker {
         }
     }
 
-    /// With a bias and without padding.
-    pub fn plain_conv(&mut self, inputs: usize, outputs: usize, size: usize) -> Conv {
+    /// With a bias.
+    pub fn plain_conv(&mut self, inputs: usize, outputs: usize, size: usize, window: Window) -> Conv {
         let fan_in = inputs * size * size;
         Conv {
             weight: self.uniform([outputs, inputs, size, size], fan_in),
             bias: Some(self.uniform([outputs], fan_in)),
-            stride: 1,
-            padding: 0,
+            stride: window.stride,
+            padding: window.padding,
         }
     }
 

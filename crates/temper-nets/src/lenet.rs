@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::Result;
 use crate::error::{MAX_WIDTH, within};
 use crate::layers::{Conv, Maker};
-use crate::ops::{Window, channels_first, channels_last, linear, max_pool};
+use crate::ops::{Window, channels_last, flatten, linear, max_pool};
 
 /// The settings of a [`LeNet`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,8 +50,9 @@ impl LeNetConfig {
         self.check()?;
         let (mut maker, [channels, height, width]) = (Maker::new(self.seed, device), self.image);
         let shrunk = |side: usize| ((side - 4) / 2 - 4) / 2;
+        let plain = Window { stride: 1, padding: 0 };
         Ok(LeNet {
-            convs: [maker.plain_conv(channels, 6, 5), maker.plain_conv(6, 16, 5)],
+            convs: [maker.plain_conv(channels, 6, 5, plain), maker.plain_conv(6, 16, 5, plain)],
             hidden: [maker.linear(16 * shrunk(height) * shrunk(width), 120), maker.linear(120, 84)],
             head: maker.linear(84, self.classes),
         })
@@ -79,7 +80,7 @@ impl LeNet {
         let stage = |features, conv: &Conv| {
             relu(max_pool(conv.forward(features), 2, Window { stride: 2, padding: 0 }))
         };
-        let features = channels_first(self.convs.iter().fold(channels_last(images), stage)).flatten(1, 3);
+        let features = flatten(self.convs.iter().fold(channels_last(images), stage));
         linear(&self.head, self.hidden.iter().fold(features, |features, layer| relu(linear(layer, features))))
     }
 }

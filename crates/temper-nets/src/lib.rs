@@ -20,10 +20,12 @@ mod layers;
 mod lenet;
 mod mlp;
 pub mod ops;
+mod small_cnn;
 mod wide_resnet;
 
 pub use cnn1d::{Cnn1d, Cnn1dConfig};
 pub use error::{Error, Result};
 pub use lenet::{LeNet, LeNetConfig};
 pub use mlp::{Mlp, MlpConfig};
+pub use small_cnn::{SmallCnn, SmallCnnConfig};
 pub use wide_resnet::{WideResNet, WideResNetConfig};

@@ -51,7 +51,9 @@ fn assert_conv_matches(features: [usize; 4], weight: [usize; 4], biased: bool, w
         let features = random(features, 1, device).set_require_grad(tracked & 1 != 0);
         let bias = random([weight[0]], 3, device).set_require_grad(biased && tracked & 4 != 0);
         let weight = random(weight, 2, device).set_require_grad(tracked & 2 != 0);
-        let output = conv(features.clone(), weight.clone(), biased.then(|| bias.clone()), window);
+        // Half of the cases are rectified.
+        let convolve = if tracked.is_multiple_of(2) { conv_relu } else { conv };
+        let output = convolve(features.clone(), weight.clone(), biased.then(|| bias.clone()), window);
         let gradients = backward(&output);
         vec![
             numbers(&output),
@@ -115,6 +117,15 @@ proptest! {
             let gradients = backward(&net.forward(inputs.clone()));
             let of_weights = temper_testing::weight_gradients(&net, &gradients).into_iter().flat_map(|found| numbers(&found));
             vec![of_weights.chain(gradient(&inputs, &gradients)).collect(), numbers(&net.valid().forward(inputs.without_autodiff()))]
+        });
+    }
+
+    #[test]
+    fn flattening_matches_burns(shape in prop::array::uniform4(1..20usize)) {
+        assert_kernel_matches(0.0, |device| {
+            let features = random(shape, 1, device).require_grad();
+            let output = flatten(features.clone());
+            vec![numbers(&output), gradient(&features, &backward(&output))]
         });
     }
 

@@ -91,6 +91,17 @@ impl Archive {
         self.tensors.insert(name.into(), stored(tensor));
     }
 
+    /// Stores values of `f32` or `f64`.
+    pub fn put_data(&mut self, name: impl Into<String>, data: TensorData) {
+        self.tensors
+            .insert(name.into(), if data.dtype() == DType::F64 { data } else { data.convert::<f32>() });
+    }
+
+    /// Every tensor, in the order of the names.
+    pub fn tensors(&self) -> impl Iterator<Item = (&str, &TensorData)> {
+        self.tensors.iter().map(|(name, data)| (name.as_str(), data))
+    }
+
     /// A stored tensor's data, which must have `shape`.
     pub fn data(&self, name: &str, shape: &[usize]) -> Result<TensorData> {
         match self.tensors.get(name) {

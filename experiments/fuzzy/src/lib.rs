@@ -11,6 +11,7 @@ mod trial;
 
 use std::path::Path;
 
+use burn::tensor::Device;
 pub use config::{Config, Trial};
 pub use data::Data;
 use temper_lab::{Experiment, Failure, Findings, Invalid, Loaded, Report, Row, TrialContext};
@@ -32,6 +33,7 @@ impl Experiment for FuzzyStudy {
         ("shuttle", include_str!("../configs/shuttle.toml")),
         ("robot", include_str!("../configs/robot.toml")),
         ("wifi", include_str!("../configs/wifi.toml")),
+        ("short", include_str!("../configs/short.toml")),
     ];
 
     type Config = Config;
@@ -46,7 +48,7 @@ impl Experiment for FuzzyStudy {
         Row::new().with("model", trial.model).with("noise", trial.noise).with("fold", trial.fold)
     }
 
-    fn load(config: &Config, path: Option<&Path>) -> Result<Loaded<Data>, Failure> {
+    fn load(config: &Config, path: Option<&Path>, _: &Device) -> Result<Loaded<Data>, Failure> {
         data::load(config, path)
     }
 

@@ -183,10 +183,11 @@ fn hard_tables_give_finite_results_or_a_clear_error() {
         fs::write(sandbox.path("hard.csv"), String::from_iter((0..12).map(row))).unwrap();
     };
     let study = "tiny.toml --data hard.csv --set epochs=2 --set baseline_epochs=2 --set bnn_start_steps=2 --set dgp_steps=2";
-    let tables: [(usize, &dyn Fn(usize, usize) -> usize); 3] =
-        [(1000, &|row, feature| (row * 7 + 3) * (feature + 1) % 13), (1, &|row, _| row), (3, &|_, _| 4)];
+    type Cell = fn(usize, usize) -> usize;
+    let tables: [(usize, Cell); 3] =
+        [(1000, |row, feature| (row * 7 + 3) * (feature + 1) % 13), (1, |row, _| row), (3, |_, _| 4)];
     for (features, cell) in tables {
-        write(features, cell);
+        write(features, &cell);
         sandbox.run(&format!(
             "{study} --set scored_folds={} --out run-{features}",
             if features == 1 { 3 } else { 1 }

@@ -56,9 +56,7 @@ fn table(config: &Config, table: Table, test_rows: TestRows, name: &str) -> Resu
 }
 
 fn images(split: Split, name: &str) -> Result<Loaded<Data>, Failure> {
-    let split = split
-        .with_test_images()
-        .ok_or_else(|| format!("{name} has only one image of each class, which leaves none to test on"))?;
+    let split = temper_lab::images::with_test_images(split, name)?;
     LeNetConfig::new(split.train.shape(), split.classes.len()).check()?;
     Ok(Loaded {
         source: format!("{name} ({})", split.describe()),

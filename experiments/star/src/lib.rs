@@ -11,6 +11,7 @@ mod trial;
 
 use std::path::Path;
 
+use burn::tensor::Device;
 pub use config::Config;
 pub use data::Data;
 use temper_lab::{Experiment, Failure, Findings, Invalid, Loaded, Report, Row, TrialContext};
@@ -41,7 +42,7 @@ impl Experiment for StarStudy {
         Row::new().with("repeat", repeat)
     }
 
-    fn load(config: &Config, path: Option<&Path>) -> Result<Loaded<Data>, Failure> {
+    fn load(config: &Config, path: Option<&Path>, _: &Device) -> Result<Loaded<Data>, Failure> {
         data::load(config, path)
     }
 

@@ -1,7 +1,7 @@
 //! One repeat: every method at every d, on shared members.
 
 use burn::module::{Module, ModuleDisplay};
-use burn::tensor::{Device, Tensor, TensorData};
+use burn::tensor::{Device, Tensor};
 use star_ensemble::{Archive, Comparison, Ensemble, Fitted, StarConfig, Targets};
 use temper_data::dataset::{Dataset, Outcome, Scaling};
 use temper_data::{Augmentation, ImageSet, Split};
@@ -86,9 +86,8 @@ fn image_examples(
     classes: usize,
     device: &Device,
 ) -> Result<(Tensor<4>, Targets), Failure> {
-    let pixels = set.batch(&Vec::from_iter(0..set.len()), Augmentation::default(), 0);
     let images =
-        Tensor::from_data(TensorData::new(pixels, [&[set.len()], &set.shape()[..]].concat()), device);
+        temper_lab::images::tensor(set, &Vec::from_iter(0..set.len()), Augmentation::default(), 0, device);
     Ok((input.normalize(images), Targets::classes(set.labels(), classes, device)?))
 }
 

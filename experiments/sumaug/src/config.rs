@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use sumaug::{Length, Stage};
-use temper_lab::{All, CountOr, Invalid};
+use temper_lab::{All, CountOr, Invalid, images};
 
 use crate::NetworkName;
 
@@ -169,7 +169,9 @@ impl Config {
         Invalid::axis("per_class", &self.per_class)?;
         Invalid::axis("start_k", &self.start_k)?;
         Invalid::grid(&[self.network.len(), self.per_class.len(), self.start_k.len()], self.repeats)?;
-        self.network.iter().try_for_each(|network| network.architecture([3, 32, 32], 2, 0).map(drop))?;
+        self.network
+            .iter()
+            .try_for_each(|network| images::architecture("network", *network, [3, 32, 32], 2).map(drop))?;
         self.per_class
             .iter()
             .filter_map(CountOr::count)

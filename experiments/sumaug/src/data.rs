@@ -5,7 +5,7 @@ use std::path::Path;
 use temper_data::cifar::Cifar;
 use temper_data::photos::Photos;
 use temper_data::{Split, mnist, read_images};
-use temper_lab::{CountOr, Failure, Invalid, Loaded, download_progress};
+use temper_lab::{CountOr, Failure, Invalid, Loaded, download_progress, images};
 
 use crate::Config;
 use crate::config::{Dataset, ScheduleName};
@@ -20,8 +20,7 @@ pub(crate) fn load(config: &Config, path: Option<&Path>) -> Result<Loaded<Split>
         }
         (None, Dataset::Sample) => (named(mnist::sample()), "the embedded sample of MNIST".to_owned()),
     };
-    let too_few = || format!("{name} has only one image of each class, which leaves none to test on");
-    images.split = images.split.with_test_images().ok_or_else(too_few)?;
+    images.split = images::with_test_images(images.split, &name)?;
     check(config, &images.split, &name)?;
     Ok(Loaded {
         source: format!("{name} ({})", describe(&images)),
@@ -39,10 +38,9 @@ pub(crate) fn describe(Photos { split, skipped }: &Photos) -> String {
 
 pub(crate) fn check(config: &Config, data: &Split, name: &str) -> Result<(), Invalid> {
     let shape @ [_, height, width] = data.train.shape();
-    config
-        .network
-        .iter()
-        .try_for_each(|network| network.architecture(shape, data.classes.len(), 0).map(drop))?;
+    config.network.iter().try_for_each(|network| {
+        images::architecture("network", *network, shape, data.classes.len()).map(drop)
+    })?;
     Invalid::within("crop_padding", config.crop_padding, 0..=height.min(width) / 2)?;
 
     // IDX labels may leave numbers unused.

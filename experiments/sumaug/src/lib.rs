@@ -3,7 +3,6 @@
 
 mod config;
 mod data;
-mod network;
 mod published;
 mod recipe;
 mod report;
@@ -12,10 +11,11 @@ mod trial;
 
 use std::path::Path;
 
+use burn::tensor::Device;
 pub use config::{Config, Trial};
-use network::NetworkName;
 use temper_data::Split;
 use temper_lab::{Experiment, Failure, Findings, Invalid, Loaded, Report, Row, TrialContext};
+use temper_models::NetworkName;
 
 /// The experiment.
 #[derive(Debug)]
@@ -45,11 +45,11 @@ impl Experiment for Sumaug {
         row.with("start_k", trial.start_k).with("stop_k", trial.stop_k).with("repeat", trial.repeat)
     }
 
-    fn check_device(config: &Config, device: &burn::tensor::Device) -> Result<(), Invalid> {
+    fn check_device(config: &Config, device: &Device) -> Result<(), Invalid> {
         recipe::check_precision(config, device)
     }
 
-    fn load(config: &Config, path: Option<&Path>) -> Result<Loaded<Split>, Failure> {
+    fn load(config: &Config, path: Option<&Path>, _: &Device) -> Result<Loaded<Split>, Failure> {
         data::load(config, path)
     }
 

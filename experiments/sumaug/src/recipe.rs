@@ -1,13 +1,13 @@
 //! How one network is trained and scored. The studies and `fit` share this.
 
 use burn::module::Module;
-use burn::tensor::{DType, Device, Tensor, TensorData};
+use burn::tensor::{DType, Device, Tensor};
 use sumaug::{
     Batch, Cascade, CascadeConfig, CutMix, Draw, Length, Mix, Mixed, Mixup, Optimizer, Partners, Progress,
-    SumAugmentation, Targets, TestTimeMixing, Weights,
+    SoftLabels, SumAugmentation, TestTimeMixing, Weights,
 };
 use temper_data::{Augmentation, ImageSet};
-use temper_lab::{Failure, Invalid};
+use temper_lab::{Failure, Invalid, images};
 use temper_models::{Architecture, ImageInput, Model, Network};
 
 use crate::Config;
@@ -87,8 +87,8 @@ impl<'a> Recipe<'a> {
     /// A batch as the network is trained on it, before normalisation.
     pub fn mixed(&self, batch: Batch<'_>, k: usize) -> Result<Mixed<4>, Failure> {
         let augmentation = Augmentation { flip: self.config.flip, crop_padding: self.config.crop_padding };
-        let images = self.tensor(self.train, batch.samples, augmentation, batch.seed);
-        let targets = Targets::from_labels(
+        let images = images::tensor(self.train, batch.samples, augmentation, batch.seed, self.device);
+        let targets = SoftLabels::from_labels(
             batch.samples.iter().map(|sample| self.train.labels()[*sample]),
             self.classes.len(),
             self.device,
@@ -109,14 +109,6 @@ impl<'a> Recipe<'a> {
         };
         // Another seed than the crops', so that the two do not share their random numbers.
         Ok(mix.mix(images, targets, !batch.seed)?)
-    }
-
-    fn tensor(&self, set: &ImageSet, indices: &[usize], augmentation: Augmentation, seed: u64) -> Tensor<4> {
-        let [channels, height, width] = set.shape();
-        Tensor::from_data(
-            TensorData::new(set.batch(indices, augmentation, seed), [indices.len(), channels, height, width]),
-            self.device,
-        )
     }
 
     fn forward(&self, network: &Network, images: Tensor<4>) -> Tensor<2> {
@@ -154,8 +146,9 @@ impl<'a> Recipe<'a> {
         let mut wrong = 0;
         // Partners from the batch must not all be of one class, as they would be in a sorted set.
         for indices in interleaved(set).chunks(2 * self.config.batch_size) {
-            let predicted =
-                logits(self.tensor(set, indices, Augmentation::default(), 0))?.argmax(1).into_data();
+            let predicted = logits(images::tensor(set, indices, Augmentation::default(), 0, self.device))?
+                .argmax(1)
+                .into_data();
             wrong += predicted
                 .iter::<u32>()
                 .zip(indices)
@@ -168,7 +161,7 @@ impl<'a> Recipe<'a> {
     /// The partners of test-time mixing: a training image for each draw, from each class in turn.
     fn pool(&self) -> Tensor<4> {
         let indices: Vec<usize> = interleaved(self.train).into_iter().take(self.config.tta_draws).collect();
-        self.tensor(self.train, &indices, Augmentation::default(), 0)
+        images::tensor(self.train, &indices, Augmentation::default(), 0, self.device)
     }
 
     /// Whether the saved model mixes at test time: if its cascade stopped above K = 1.

@@ -10,6 +10,7 @@ mod trial;
 
 use std::path::Path;
 
+use burn::tensor::Device;
 pub use config::{Config, Dataset, Full, OptimizerName, ScheduleName, TransformName, Trial};
 pub use data::Examples;
 pub use recipe::Recipe;
@@ -45,7 +46,7 @@ impl Experiment for Tnn {
             .with("repeat", trial.repeat)
     }
 
-    fn load(config: &Config, path: Option<&Path>) -> Result<Loaded<Split>, Failure> {
+    fn load(config: &Config, path: Option<&Path>, _: &Device) -> Result<Loaded<Split>, Failure> {
         data::load(config, path)
     }
 

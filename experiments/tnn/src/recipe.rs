@@ -16,7 +16,7 @@ pub struct Recipe {
     train: Examples,
     network: TNetConfig,
     training: TrainConfig,
-    attack: GradientAttack,
+    threat: Threat,
     bound: Option<NormBound>,
     nuclear_weight: f64,
 }
@@ -50,7 +50,7 @@ impl Recipe {
                 .with_schedule(schedule)
                 .with_epochs(config.epochs)
                 .with_batch_size(config.batch_size),
-            attack: GradientAttack::fgsm(threat),
+            threat,
             bound: (config.norm_penalty > 0.0)
                 .then(|| NormBound::new(config.norm_bound, config.norm_penalty))
                 .transpose()?,
@@ -66,7 +66,7 @@ impl Recipe {
 
     /// The logistic loss on FGSM examples of `batch`, plus the penalties. The output is `[1]`.
     pub fn loss(&self, net: &TNet, batch: Batch<'_>) -> Result<Tensor<1>, Failure> {
-        let objective = AdversarialTraining::new(self.attack).on_checked_data();
+        let objective = AdversarialTraining::fgsm(self.threat).on_checked_data();
         let mut loss = objective.loss(
             net,
             TNet::forward,
@@ -87,6 +87,12 @@ impl Recipe {
     /// Risk and accuracy on `examples`, clean and under FGSM against `net`.
     pub fn evaluate(&self, net: &TNet, examples: &Examples) -> Result<Evaluation, Failure> {
         let (images, labels) = (examples.images.clone(), examples.labels.clone());
-        Ok(evaluate(&Classifier::new(net, TNet::forward), &self.attack, images, labels, EVALUATION_BATCH)?)
+        Ok(evaluate(
+            &Classifier::new(net, TNet::forward),
+            &GradientAttack::fgsm(self.threat),
+            images,
+            labels,
+            EVALUATION_BATCH,
+        )?)
     }
 }

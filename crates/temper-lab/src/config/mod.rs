@@ -59,14 +59,14 @@ impl<E: Experiment> Settings<E> {
         for assignment in &arguments.set {
             layers.add_assignment(assignment)?;
         }
+        if let Some(model) = &arguments.model {
+            layers.set("--model".into(), "model", absolute(model)?.into())?;
+        }
         let mut settings = Self::resolve(layers)?;
         let common = &mut settings.common;
         common.seed = arguments.seed.map_or(common.seed, i64::cast_unsigned);
         if let Some(data) = arguments.data.as_ref().or(common.data.as_ref()) {
-            // The run folder's config must work from any folder, and TOML holds only Unicode.
-            let absolute = std::path::absolute(data).at(data)?;
-            absolute.to_str().ok_or("the path is not valid Unicode").at(data)?;
-            common.data = Some(absolute);
+            common.data = Some(absolute(data)?.into());
         }
         Ok(settings)
     }
@@ -96,6 +96,16 @@ impl<E: Experiment> Settings<E> {
     pub fn locate(&self, failure: impl Into<crate::Failure>) -> Error {
         self.layers.locate(failure.into())
     }
+}
+
+/// The run folder's config must work from any folder, and TOML holds only Unicode.
+fn absolute(path: &Path) -> Result<String> {
+    Ok(std::path::absolute(path)
+        .at(path)?
+        .to_str()
+        .ok_or("the path is not valid Unicode")
+        .at(path)?
+        .to_owned())
 }
 
 fn config_text<E: Experiment>(config: &Path) -> Result<String> {

@@ -91,6 +91,12 @@ impl Invalid {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Fraction(pub f64);
 
+impl Display for Fraction {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
 impl<'de> Deserialize<'de> for Fraction {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let value = Value::deserialize(deserializer)?;

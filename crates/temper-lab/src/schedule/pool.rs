@@ -34,8 +34,10 @@ pub(crate) fn in_workers<E: Experiment>(
     let drive = |job: usize| {
         let (mut idle, mut failed) = (None, 0);
         while let Some((index, coordinates, folder)) = queue.get(next.fetch_add(1, Ordering::Relaxed)) {
-            let mut worker =
-                idle.take().map_or_else(|| Worker::start(&briefing), Ok).map_err(Error::Workers)?;
+            let mut worker = idle
+                .take()
+                .map_or_else(|| Worker::start(E::COMMAND, &briefing), Ok)
+                .map_err(Error::Workers)?;
             let failure = match worker
                 .run(*index, |share| progress.advance(job, share))
                 .map_err(Error::Workers)?
@@ -79,8 +81,9 @@ struct Worker {
 }
 
 impl Worker {
-    fn start(briefing: &Briefing) -> std::result::Result<Self, Failure> {
+    fn start(command: Option<&str>, briefing: &Briefing) -> std::result::Result<Self, Failure> {
         let mut process = Command::new(std::env::current_exe()?)
+            .args(command)
             .arg("--worker")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

@@ -5,13 +5,15 @@
 
 mod conv;
 mod dense;
+mod flatten;
 mod norm;
 mod pool;
 mod strip;
 
 use burn::tensor::Tensor;
-pub use conv::conv;
+pub use conv::{conv, conv_relu};
 pub use dense::{Dense, linear};
+pub use flatten::flatten;
 pub use norm::batch_norm_relu;
 pub use pool::{global_average_pool, max_pool};
 pub(crate) use strip::strip_stage;

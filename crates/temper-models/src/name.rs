@@ -3,11 +3,11 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use temper_lab::Invalid;
-use temper_models::Architecture;
-use temper_nets::{LeNetConfig, MlpConfig, WideResNetConfig};
+use temper_nets::{LeNetConfig, MlpConfig, SmallCnnConfig, WideResNetConfig};
 
-/// A value of `network`.
+use crate::{Architecture, TNetShape};
+
+/// A network by its name in a config.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub enum NetworkName {
@@ -15,14 +15,21 @@ pub enum NetworkName {
     WideResNet(usize, usize),
     /// `lenet`.
     LeNet,
+    /// `small-cnn`.
+    SmallCnn,
+    /// `t-nn`: three t-product layers, as wide as an image is high.
+    TNet,
     /// `mlp`: hidden layers of 256 and 128 units on the pixels.
     Mlp,
 }
 
 impl NetworkName {
     /// The network for images of `shape`, `[channels, height, width]`, with weights that follow from `seed`.
-    pub fn architecture(self, shape: [usize; 3], classes: usize, seed: u64) -> Result<Architecture, Invalid> {
-        let architecture = match self {
+    ///
+    /// # Errors
+    /// If it cannot take such images, or would be too large.
+    pub fn architecture(self, shape: [usize; 3], classes: usize, seed: u64) -> crate::Result<Architecture> {
+        Ok(match self {
             Self::WideResNet(depth, widen) => {
                 let config =
                     WideResNetConfig::new(depth, widen, classes).with_channels(shape[0]).with_seed(seed);
@@ -36,9 +43,12 @@ impl NetworkName {
                 let config = MlpConfig::new([shape.iter().product(), 256, 128, classes]).with_seed(seed);
                 config.check().map(|()| Architecture::Mlp(config))
             }
-        };
-        architecture
-            .map_err(|cause| Invalid { key: "network", problem: format!("cannot be {self}: {cause}") })
+            Self::SmallCnn => {
+                let config = SmallCnnConfig::new(shape, classes).with_seed(seed);
+                config.check().map(|()| Architecture::SmallCnn(config))
+            }
+            Self::TNet => Ok(Architecture::TNet(TNetShape::standard(shape, classes, seed))),
+        }?)
     }
 }
 
@@ -48,6 +58,8 @@ impl TryFrom<String> for NetworkName {
     fn try_from(name: String) -> Result<Self, String> {
         match name.to_lowercase().split('-').collect::<Vec<_>>()[..] {
             ["lenet"] => Some(Self::LeNet),
+            ["small", "cnn"] => Some(Self::SmallCnn),
+            ["t", "nn"] => Some(Self::TNet),
             ["mlp"] => Some(Self::Mlp),
             ["wrn", depth, widen] => depth
                 .parse()
@@ -57,7 +69,7 @@ impl TryFrom<String> for NetworkName {
             _ => None,
         }
         .ok_or_else(|| {
-            format!("\"{name}\" is none of \"wrn-DEPTH-WIDEN\" (such as \"wrn-16-2\"), \"lenet\" and \"mlp\"")
+            format!("`{name}` is none of wrn-DEPTH-WIDEN (such as wrn-16-2), lenet, small-cnn, t-nn and mlp")
         })
     }
 }
@@ -67,6 +79,8 @@ impl fmt::Display for NetworkName {
         match self {
             Self::WideResNet(depth, widen) => write!(formatter, "wrn-{depth}-{widen}"),
             Self::LeNet => formatter.write_str("lenet"),
+            Self::SmallCnn => formatter.write_str("small-cnn"),
+            Self::TNet => formatter.write_str("t-nn"),
             Self::Mlp => formatter.write_str("mlp"),
         }
     }

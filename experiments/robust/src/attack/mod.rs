@@ -1,0 +1,53 @@
+//! The command `attack`.
+
+mod config;
+mod report;
+mod subject;
+mod trial;
+
+use std::path::Path;
+
+use burn::tensor::Device;
+use config::{Config, Trial};
+use subject::Subject;
+use temper_lab::{Experiment, Failure, Findings, Invalid, Loaded, Report, Row, TrialContext};
+
+/// A saved model under each attack at each ε.
+#[derive(Debug)]
+pub struct AttackStudy;
+
+impl Experiment for AttackStudy {
+    const NAME: &'static str = "robust-attack";
+    const COMMAND: Option<&'static str> = Some("attack");
+    const ABOUT: &'static str = "Score a saved image classifier under attack";
+    const CONFIGS: &'static [(&'static str, &'static str)] = &[];
+
+    type Config = Config;
+    type Trial = Trial;
+    type Data = Subject;
+
+    fn trials(config: &Config) -> Result<Vec<Trial>, Invalid> {
+        config.trials()
+    }
+
+    fn coordinates(trial: &Trial) -> Row {
+        Row::new().with("attack", trial.attack).with("norm", trial.norm).with("epsilon", trial.epsilon)
+    }
+
+    fn load(config: &Config, path: Option<&Path>, device: &Device) -> Result<Loaded<Subject>, Failure> {
+        subject::load(config, path, device)
+    }
+
+    fn run(
+        config: &Config,
+        subject: &Subject,
+        trial: &Trial,
+        context: &mut TrialContext<'_>,
+    ) -> Result<Vec<Row>, Failure> {
+        Ok(vec![trial::run(config, subject, trial, context)?])
+    }
+
+    fn report(config: &Config, subject: &Subject, findings: Findings<'_>) -> Result<Report, Failure> {
+        report::describe(config, subject, findings)
+    }
+}

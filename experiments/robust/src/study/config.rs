@@ -1,0 +1,129 @@
+//! The study's settings and its grid.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use temper_lab::{All, CountOr, Fraction, Invalid};
+use temper_models::NetworkName;
+
+use crate::attacks::{self, AttackName, NormName};
+use crate::data::DatasetName;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum TrainingName {
+    Plain,
+    Fgsm,
+    Fast,
+    Pgd,
+    Trades,
+}
+
+impl fmt::Display for TrainingName {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+/// The settings. `docs/adversarial.md` describes each.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    pub(super) dataset: DatasetName,
+    pub(super) image_size: usize,
+    pub(super) per_class: CountOr<All>,
+    pub(super) networks: Vec<NetworkName>,
+    pub(super) trainings: Vec<TrainingName>,
+    pub(super) start_k: Vec<usize>,
+    pub(super) star_d: usize,
+    pub(super) repeats: usize,
+    pub(super) epochs: usize,
+    pub(super) batch_size: usize,
+    pub(super) learning_rate: f64,
+    pub(super) norm: NormName,
+    pub(super) train_epsilon: Fraction,
+    pub(super) ramp_share: f64,
+    pub(super) train_steps: usize,
+    pub(super) trades_beta: f64,
+    pub(super) attacks: Vec<AttackName>,
+    pub(super) epsilons: Vec<Fraction>,
+    pub(super) noise_deviation: f64,
+    pub(super) samples: CountOr<All>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            dataset: DatasetName::Sample,
+            image_size: 32,
+            per_class: CountOr::new(None),
+            networks: vec![NetworkName::SmallCnn],
+            trainings: vec![TrainingName::Plain, TrainingName::Fast, TrainingName::Pgd, TrainingName::Trades],
+            start_k: vec![1],
+            star_d: 0,
+            repeats: 1,
+            epochs: 12,
+            batch_size: 50,
+            learning_rate: 4e-3,
+            norm: NormName::Linf,
+            train_epsilon: Fraction(0.3),
+            ramp_share: 0.25,
+            train_steps: 7,
+            trades_beta: 6.0,
+            attacks: vec![AttackName::Pgd, AttackName::ApgdCe],
+            epsilons: [0.1, 0.2, 0.3].map(Fraction).into(),
+            noise_deviation: 0.4,
+            samples: CountOr::new(300),
+        }
+    }
+}
+
+/// One way to train one network.
+#[derive(Clone, Copy, Debug)]
+pub struct Trial {
+    pub(super) network: NetworkName,
+    pub(super) training: TrainingName,
+    pub(super) start_k: usize,
+    pub(super) repeat: usize,
+}
+
+impl Config {
+    pub(super) fn trials(&self) -> Result<Vec<Trial>, Invalid> {
+        attacks::check(&self.attacks, self.norm, &self.epsilons)?;
+        Invalid::axis("networks", &self.networks)?;
+        Invalid::axis("trainings", &self.trainings)?;
+        Invalid::axis("start_k", &self.start_k)?;
+        Invalid::grid(&[self.networks.len(), self.trainings.len(), self.start_k.len()], self.repeats)?;
+        self.start_k.iter().try_for_each(|k| Invalid::within("start_k", *k, 1..=1024))?;
+        let counts = [
+            ("per_class", self.per_class.count().unwrap_or(1)),
+            ("samples", self.samples.count().unwrap_or(1)),
+            ("batch_size", self.batch_size),
+            ("train_steps", self.train_steps),
+        ];
+        counts.into_iter().try_for_each(|(key, count)| Invalid::count(key, count))?;
+        Invalid::within("epochs", self.epochs, 1..=1_000_000)?;
+        Invalid::within("image_size", self.image_size, 1..=512)?;
+        Invalid::within("star_d", self.star_d, 0..=100)?;
+        Invalid::within("ramp_share", self.ramp_share, 0.0..=1.0)?;
+        Invalid::rate("learning_rate", self.learning_rate)?;
+        let amounts = [
+            ("train_epsilon", self.train_epsilon.0),
+            ("trades_beta", self.trades_beta),
+            ("noise_deviation", self.noise_deviation),
+        ];
+        amounts.into_iter().try_for_each(|(key, amount)| Invalid::amount(key, amount))?;
+
+        let mut trials = Vec::new();
+        for (&network, &training) in self
+            .networks
+            .iter()
+            .flat_map(|network| self.trainings.iter().map(move |training| (network, training)))
+        {
+            trials.extend(self.start_k.iter().flat_map(|&start_k| {
+                (0..self.repeats).map(move |repeat| Trial { network, training, start_k, repeat })
+            }));
+        }
+        Ok(trials)
+    }
+}

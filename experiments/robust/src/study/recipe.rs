@@ -1,0 +1,88 @@
+//! How one network is trained. The three libraries meet here: `sumaug` mixes a batch, `adversarial` attacks
+//! the mixtures, and `star-ensemble` joins the network to those that are frozen, if there are any.
+
+use adversarial::AdversarialTraining;
+use burn::tensor::{Device, Tensor};
+use star_ensemble::{Member, Star};
+use sumaug::{
+    Batch, Cascade, CascadeConfig, Length, Mix, Mixed, Optimizer, SoftLabels, Stage, SumAugmentation,
+};
+use temper_data::ImageSet;
+use temper_lab::{Failure, images};
+use temper_models::Network;
+
+use super::config::{Config, TrainingName, Trial};
+
+pub(super) struct Recipe<'a> {
+    pub config: &'a Config,
+    pub trial: &'a Trial,
+    pub images: &'a ImageSet,
+    pub classes: usize,
+    pub device: &'a Device,
+}
+
+impl Recipe<'_> {
+    /// They share the plain training's number of steps evenly.
+    fn stages(&self) -> impl Iterator<Item = (usize, usize)> {
+        let count = Stage::halvings(self.trial.start_k, 1).count();
+        let steps = self.config.epochs * self.steps_per_epoch(1);
+        Stage::halvings(self.trial.start_k, 1)
+            .map(move |k| (k, (steps / count).div_ceil(self.steps_per_epoch(k)).max(1)))
+    }
+
+    fn steps_per_epoch(&self, k: usize) -> usize {
+        self.images.len().div_ceil(k.saturating_mul(self.config.batch_size))
+    }
+
+    pub fn steps(&self) -> usize {
+        self.stages().map(|(k, epochs)| epochs * self.steps_per_epoch(k)).sum()
+    }
+
+    /// An untrained network beside `frozen` members.
+    pub fn cascade(&self, frozen: usize, seed: u64) -> Result<Cascade<Star<Network>>, Failure> {
+        let network =
+            self.trial.network.architecture(self.images.shape(), self.classes, seed)?.init(self.device)?;
+        let stages = self.stages().map(|(k, epochs)| Stage {
+            k,
+            learning_rate: self.config.learning_rate,
+            length: Length::Fixed { epochs },
+        });
+        let config = CascadeConfig::new(stages)
+            .with_optimizer(Optimizer::adam())
+            .with_batch_size(self.config.batch_size);
+        Ok(config.with_seed(seed).init(Star::new(network, frozen, self.device))?)
+    }
+
+    /// The loss of number `step`, from 1, on mixtures of `k` images.
+    pub fn loss(
+        &self,
+        (star, frozen): (&Star<Network>, &[Member<4>]),
+        batch: Batch<'_>,
+        k: usize,
+        step: usize,
+    ) -> Result<Tensor<1>, Failure> {
+        let (inputs, labels) = images::labelled(self.images, batch.samples, self.device);
+        let Mixed { inputs, targets } =
+            SumAugmentation::new(k)?.mix(inputs, SoftLabels::hard(labels, self.classes)?, batch.seed)?;
+        let forward = |star: &Star<Network>, inputs| {
+            star.forward(frozen, Network::forward, inputs).expect("the members are alike")
+        };
+        let Config { norm, train_epsilon, ramp_share, train_steps, trades_beta, .. } = *self.config;
+        // At its full size from the start, the attack can keep a network from learning anything. And a mixture
+        // holds only a k-th of each image, which the full size would wipe out.
+        let threat = norm.threat(
+            train_epsilon.0 * (step as f64 / (ramp_share * self.steps() as f64)).min(1.0) / k as f64,
+        )?;
+        let step_size = 2.5 * threat.epsilon() / train_steps as f64;
+        let training = match self.trial.training {
+            TrainingName::Plain => return Ok(targets.cross_entropy(forward(star, inputs.autodiff()))),
+            TrainingName::Fgsm => AdversarialTraining::fgsm(threat),
+            TrainingName::Fast => AdversarialTraining::fast(threat),
+            TrainingName::Pgd => AdversarialTraining::pgd(threat, train_steps, step_size)?,
+            TrainingName::Trades => AdversarialTraining::trades(threat, train_steps, step_size, trades_beta)?,
+        };
+        Ok(training
+            .on_checked_data()
+            .loss_with(star, forward, inputs, |logits| targets.cross_entropy(logits))?)
+    }
+}
