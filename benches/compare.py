@@ -21,10 +21,13 @@ def main() -> None:
     parser.add_argument("suite", choices=["steps", "algebra"])
     parser.add_argument("prefixes", nargs="*", metavar="CASE_PREFIX")
     parser.add_argument("--rounds", type=int, default=3, help="take the median of this many")
+    parser.add_argument("--backend", default="flex", help="Temper's, such as wgpu")
+    parser.add_argument("--device", default="cpu", help="PyTorch's, such as cuda")
     arguments = parser.parse_args()
 
-    ours = ["cargo", "run", "--quiet", "--release", "--bin", arguments.suite, "--"]
-    theirs = [sys.executable, f"benches/peers/{arguments.suite}.py"]
+    ours = ["cargo", "run", "--quiet", "--release", "--bin", arguments.suite]
+    ours += ["--features", arguments.backend.split(":")[0], "--", "--backend", arguments.backend]
+    theirs = [sys.executable, f"benches/peers/{arguments.suite}.py", "--device", arguments.device]
     times: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for command in [ours, theirs] * arguments.rounds:
         output = subprocess.check_output(command + arguments.prefixes, cwd=ROOT, text=True)

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Attack the small CNN with Temper and its peers, and print times, counts and distances as Markdown.
+"""Attack the small CNN with Temper and its peers, and print the comparison as Markdown.
 
-Needs scripts/requirements.txt, the network's weights as safetensors, and MNIST as gzipped IDX files.
+Needs scripts/requirements.txt, the weights as safetensors, and MNIST as gzipped IDX files.
 """
 
 import argparse

@@ -6,17 +6,17 @@ Prints CSV: table,noise,accuracy. The target is the last column, or LIBSVM's lab
 
 import argparse
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from sklearn.datasets import load_svmlight_file
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import StratifiedKFold
 from sklearn.preprocessing import MinMaxScaler
 
 
-def read(path: Path) -> tuple[Any, Any]:
+def read(path: Path) -> tuple[NDArray, NDArray]:
     if ".libsvm" in path.suffixes:
         x, y = load_svmlight_file(str(path))
         return x.toarray(), y
@@ -26,7 +26,7 @@ def read(path: Path) -> tuple[Any, Any]:
     return x[is_data].to_numpy(), cells.iloc[:, -1][is_data].to_numpy(str)
 
 
-def accuracy(x: Any, y: Any, noise: float, train_rows: int | None) -> float:
+def accuracy(x: NDArray, y: NDArray, noise: float, train_rows: int | None) -> float:
     rng, scores = np.random.default_rng(0), []
     for train, test in StratifiedKFold(5, shuffle=True, random_state=0).split(x, y):
         train = rng.permutation(train)[:train_rows]

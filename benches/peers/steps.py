@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Time one training step in PyTorch and JAX, written the way a careful user would.
 
-Prints CSV: case,peer,ms. Usage: steps.py [CASE_PREFIX ...]
+Prints CSV: case,peer,ms. Usage: steps.py [--device DEVICE] [CASE_PREFIX ...]
 The peer "bound" is the step's matrix arithmetic at this machine's large-matrix rate.
 Needs numpy and torch; jax is used where installed.
 """

@@ -1,5 +1,7 @@
 //! What can go wrong.
 
+use temper_kernels::Parameter;
+
 /// The result of this crate's fallible operations.
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -8,15 +10,8 @@ pub type Result<T> = std::result::Result<T, Error>;
 #[non_exhaustive]
 pub enum Error {
     /// A setting is outside its range.
-    #[error("{name} is {found}, but must be {need}")]
-    Parameter {
-        /// The setting.
-        name: &'static str,
-        /// Its value.
-        found: String,
-        /// Its range.
-        need: &'static str,
-    },
+    #[error(transparent)]
+    Parameter(#[from] Parameter),
     /// An input value is outside the threat's bounds, or not a number.
     #[error(
         "sample {sample} holds {value}, outside the bounds {low} to {high}; set the bounds in the input's own units"
@@ -71,7 +66,7 @@ pub(crate) fn require(
     found: impl ToString,
     need: &'static str,
 ) -> Result<()> {
-    if holds { Ok(()) } else { Err(Error::Parameter { name, found: found.to_string(), need }) }
+    Ok(Parameter::unless(holds, name, found, need)?)
 }
 
 pub(crate) fn at_least_one(name: &'static str, count: usize) -> Result<usize> {

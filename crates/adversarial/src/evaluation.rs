@@ -57,7 +57,7 @@ impl Evaluation {
             let logits = classifier.logits(inputs)?;
             check_finite("logits", &logits)?;
             let sum: f64 = cross_entropy(logits.clone(), labels.clone()).into_data().iter::<f64>().sum();
-            Ok((
+            Result::Ok((
                 Vec::from_iter(goal.is_met(logits).into_data().iter::<bool>()),
                 (risk * earlier + sum) / samples as f64,
             ))

@@ -22,5 +22,6 @@ pub use goal::Goal;
 pub use loss::cross_entropy;
 pub use masking::{Masking, check_gradients};
 pub use norm::Norm;
+pub use temper_kernels::Parameter;
 pub use threat::Threat;
 pub use training::AdversarialTraining;

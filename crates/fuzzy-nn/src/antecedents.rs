@@ -4,9 +4,10 @@ use burn::module::{Module, Param};
 use burn::tensor::{Tensor, TensorData};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use temper_train::{Batch, require, shuffled};
+use temper_train::{Batch, shuffled};
 
 use crate::cmeans::{Points, squared_distance};
+use crate::error::require;
 use crate::{CMeansConfig, Result, ops};
 
 /// No width is below this, however it is trained.

@@ -4,8 +4,8 @@
 use burn::tensor::{Tensor, TensorData};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use temper_train::require;
 
+use crate::error::require;
 use crate::{Error, Result};
 
 /// The settings of fuzzy c-means.

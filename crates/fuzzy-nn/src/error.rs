@@ -1,5 +1,7 @@
 //! What can go wrong.
 
+use temper_kernels::Parameter;
+
 /// The result of this crate's fallible operations.
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -7,6 +9,9 @@ pub type Result<T> = std::result::Result<T, Error>;
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
+    /// A setting is outside its range.
+    #[error(transparent)]
+    Parameter(#[from] Parameter),
     /// There are fewer rows than clusters or rules.
     #[error("there are {rows} rows, but {rules} rules or clusters need at least as many")]
     TooFewRows {
@@ -18,7 +23,25 @@ pub enum Error {
     /// An input is NaN or infinite.
     #[error("row {0}, counted from 0, holds a value that is not finite")]
     NotFinite(usize),
-    /// A setting is outside its range, shapes do not agree, or training diverged.
+    /// Shapes do not agree, or training diverged.
     #[error(transparent)]
-    Training(#[from] temper_train::Error),
+    Training(temper_train::Error),
+}
+
+impl From<temper_train::Error> for Error {
+    fn from(error: temper_train::Error) -> Self {
+        match error {
+            temper_train::Error::Parameter(parameter) => Self::Parameter(parameter),
+            other => Self::Training(other),
+        }
+    }
+}
+
+pub(crate) fn require(
+    holds: bool,
+    name: &'static str,
+    found: impl ToString,
+    need: &'static str,
+) -> Result<()> {
+    Ok(Parameter::unless(holds, name, found, need)?)
 }

@@ -15,6 +15,7 @@ pub use cmeans::{CMeansConfig, Clustering};
 pub use error::{Error, Result};
 pub use rfnn::{Rfnn, RfnnConfig};
 pub use rules::{Inference, Rule};
+pub use temper_kernels::Parameter;
 pub use temper_train::{Epoch, Targets};
 pub use training::{RuleSearch, Training};
 pub use tsk::{Tsk, TskConfig};

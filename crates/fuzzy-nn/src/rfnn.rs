@@ -6,8 +6,8 @@ use burn::tensor::{Device, Tensor};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
-use temper_train::require;
 
+use crate::error::require;
 use crate::mlps::Mlps;
 use crate::{Antecedents, Inference, Result, ops};
 
@@ -65,7 +65,7 @@ impl RfnnConfig {
         counts.into_iter().try_for_each(|(name, count)| require(count > 0, name, count, "at least 1"))?;
         let [features, outputs, rules, hidden] = counts.map(|(_, count)| count as f64);
         let weights = (rules + 2.0) * hidden * (2.0 * features + 2.0 * hidden + outputs);
-        Ok(require(weights <= MAX_WEIGHTS, "the number of weights", weights, "at most a billion")?)
+        require(weights <= MAX_WEIGHTS, "the number of weights", weights, "at most a billion")
     }
 
     /// An untrained network, whose rules are [clusters](Antecedents::from_clusters) of `inputs`, `[rows, features]`.

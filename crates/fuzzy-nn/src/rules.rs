@@ -1,6 +1,5 @@
 //! A network's rules, for people to read.
 
-use burn::module::Module;
 use burn::tensor::Tensor;
 use serde::{Deserialize, Serialize};
 use temper_train::{Targets, in_batches};
@@ -58,7 +57,14 @@ impl Rule {
     }
 }
 
-fn rules(antecedents: &Antecedents, firing: Tensor<2>, inputs: &Tensor<2>, targets: &Targets) -> Vec<Rule> {
+fn rules(
+    antecedents: &Antecedents,
+    explain: impl Fn(Tensor<2>) -> Inference,
+    inputs: &Tensor<2>,
+    targets: &Targets,
+) -> Result<Vec<Rule>> {
+    targets.check_samples(inputs.dims()[0])?;
+    let firing = in_batches(inputs, |batch| explain(batch).firing);
     let (totals, firing) = (firing.clone().sum_dim(0).transpose(), firing.transpose());
     let mean = |values: Tensor<2>| {
         firing.clone().matmul(values.without_autodiff()) / totals.clone().clamp_min(1e-30)
@@ -75,7 +81,7 @@ fn rules(antecedents: &Antecedents, firing: Tensor<2>, inputs: &Tensor<2>, targe
         typical_row,
         typical_target,
     };
-    sets.zip(rows(mean(inputs.clone())).zip(rows(mean(targets.dense())))).map(rule).collect()
+    Ok(sets.zip(rows(mean(inputs.clone())).zip(rows(mean(targets.dense())))).map(rule).collect())
 }
 
 impl Rfnn {
@@ -84,27 +90,13 @@ impl Rfnn {
     /// # Errors
     /// If inputs and targets differ in number.
     pub fn rules(&self, inputs: &Tensor<2>, targets: &Targets) -> Result<Vec<Rule>> {
-        targets.check_samples(inputs.dims()[0])?;
-        let network = self.valid();
-        Ok(rules(
-            network.antecedents(),
-            in_batches(inputs, |batch| network.explain(batch).firing),
-            inputs,
-            targets,
-        ))
+        rules(self.antecedents(), |batch| self.explain(batch), inputs, targets)
     }
 }
 
 impl Tsk {
     /// As [`Rfnn::rules`].
     pub fn rules(&self, inputs: &Tensor<2>, targets: &Targets) -> Result<Vec<Rule>> {
-        targets.check_samples(inputs.dims()[0])?;
-        let network = self.valid();
-        Ok(rules(
-            network.antecedents(),
-            in_batches(inputs, |batch| network.explain(batch).firing),
-            inputs,
-            targets,
-        ))
+        rules(self.antecedents(), |batch| self.explain(batch), inputs, targets)
     }
 }

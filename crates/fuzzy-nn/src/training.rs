@@ -2,8 +2,9 @@
 
 use burn::module::Module;
 use burn::tensor::Tensor;
-use temper_train::{Epoch, Flow, Optimizer, Schedule, Targets, TrainConfig, in_batches, require};
+use temper_train::{Epoch, Flow, Optimizer, Schedule, Targets, TrainConfig, in_batches};
 
+use crate::error::require;
 use crate::{Error, Result, Rfnn, RfnnConfig};
 
 /// How an RFNN is trained: by Adam, at a rate that falls along a cosine.

@@ -6,9 +6,10 @@ use burn::tensor::{Tensor, TensorData};
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::linalg::solvers::Solve;
 use faer::{Accum, Mat, MatRef, Par, Side};
-use temper_train::{Targets, in_batches, require};
+use temper_train::{Targets, in_batches};
 
 use crate::cmeans::Points;
+use crate::error::require;
 use crate::{Antecedents, Inference, Result, ops};
 
 /// The largest linear system: two matrices of 800 MB.

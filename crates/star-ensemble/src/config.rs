@@ -1,8 +1,9 @@
 //! The settings of training.
 
-use temper_train::{Optimizer, Schedule, TrainConfig, require};
+use temper_train::{Optimizer, Schedule, TrainConfig};
 
 use crate::Result;
+use crate::error::require;
 
 /// An update rule with its learning rate.
 #[derive(Clone, Copy, Debug, PartialEq)]

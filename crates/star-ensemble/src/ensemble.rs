@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use temper_train::Targets;
 
 use crate::error::check_shape;
+use crate::error::require;
 use crate::member::stacked;
 use crate::{Member, Result, member_outputs};
 
@@ -87,7 +88,7 @@ impl<const D: usize> Ensemble<D> {
         )?;
         let usable =
             weights.iter().all(|weight| weight.is_finite() && (blend == Blend::Outputs || *weight > 0.0));
-        temper_train::require(
+        require(
             usable,
             "the list of weights",
             format_args!("{weights:?}"),

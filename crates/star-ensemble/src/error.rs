@@ -1,5 +1,7 @@
 //! What can go wrong.
 
+use temper_kernels::Parameter;
+
 /// The result of this crate's fallible operations.
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -7,6 +9,9 @@ pub type Result<T> = std::result::Result<T, Error>;
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
+    /// A setting is outside its range.
+    #[error(transparent)]
+    Parameter(#[from] Parameter),
     /// The members' outputs, the weights or the inputs do not fit one another.
     #[error("{0}")]
     Shape(String),
@@ -16,11 +21,29 @@ pub enum Error {
     /// No method has this name.
     #[error("there is no method `{0}`; there are {all}", all = crate::Method::ALL.map(crate::Method::name).join(", "))]
     UnknownMethod(String),
-    /// A setting is outside its range, training diverged, or a checkpoint does not fit.
+    /// Training diverged, the targets do not fit, or a checkpoint does not fit.
     #[error(transparent)]
-    Training(#[from] temper_train::Error),
+    Training(temper_train::Error),
+}
+
+impl From<temper_train::Error> for Error {
+    fn from(error: temper_train::Error) -> Self {
+        match error {
+            temper_train::Error::Parameter(parameter) => Self::Parameter(parameter),
+            other => Self::Training(other),
+        }
+    }
 }
 
 pub(crate) fn check_shape(holds: bool, problem: impl std::fmt::Display) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::Shape(problem.to_string())) }
+}
+
+pub(crate) fn require(
+    holds: bool,
+    name: &'static str,
+    found: impl ToString,
+    need: &'static str,
+) -> Result<()> {
+    Ok(Parameter::unless(holds, name, found, need)?)
 }

@@ -16,4 +16,5 @@ pub use error::{Error, Result};
 pub use member::{Member, member_outputs};
 pub use method::Method;
 pub use star::Star;
+pub use temper_kernels::Parameter;
 pub use temper_train::{Archive, Batch, Epoch, Optimizer, Targets};

@@ -1,5 +1,7 @@
 //! What can go wrong.
 
+use temper_train::Parameter;
+
 /// The result of this crate's fallible operations.
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -8,15 +10,8 @@ pub type Result<T> = std::result::Result<T, Error>;
 #[non_exhaustive]
 pub enum Error {
     /// A setting is outside its range.
-    #[error("{name} is {found}, but must be {need}")]
-    Parameter {
-        /// The setting.
-        name: &'static str,
-        /// Its value.
-        found: String,
-        /// Its range.
-        need: &'static str,
-    },
+    #[error(transparent)]
+    Parameter(#[from] Parameter),
     /// A tensor's shape does not fit.
     #[error("{operand} have shape {found:?}, but {need}")]
     Shape {
@@ -39,7 +34,16 @@ pub enum Error {
     },
     /// Training failed, or a checkpoint does not fit.
     #[error(transparent)]
-    Training(#[from] temper_train::Error),
+    Training(temper_train::Error),
+}
+
+impl From<temper_train::Error> for Error {
+    fn from(error: temper_train::Error) -> Self {
+        match error {
+            temper_train::Error::Parameter(parameter) => Self::Parameter(parameter),
+            other => Self::Training(other),
+        }
+    }
 }
 
 pub(crate) fn require(
@@ -48,7 +52,7 @@ pub(crate) fn require(
     found: impl ToString,
     need: &'static str,
 ) -> Result<()> {
-    if holds { Ok(()) } else { Err(Error::Parameter { name, found: found.to_string(), need }) }
+    Ok(Parameter::unless(holds, name, found, need)?)
 }
 
 pub(crate) fn require_shape(

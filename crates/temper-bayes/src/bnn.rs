@@ -2,8 +2,9 @@
 
 use burn::module::{Module, ModuleMapper, ModuleVisitor, Param};
 use burn::tensor::{Gradients, Tensor, TensorData};
-use temper_train::{Batch, Flow, Optimizer, Schedule, Targets, TrainConfig, in_batches, require};
+use temper_train::{Batch, Flow, Optimizer, Schedule, Targets, TrainConfig, in_batches};
 
+use crate::error::require;
 use crate::{Diagnostics, Error, Result, SamplerConfig};
 
 /// The likelihood's gradient is summed over parts of this many rows, which bounds the memory.

@@ -2,8 +2,9 @@
 
 use burn::tensor::{Tensor, TensorData};
 use faer::{Mat, MatRef, Side};
-use temper_train::{require, shuffled};
+use temper_train::shuffled;
 
+use crate::error::require;
 use crate::{Error, Result};
 
 /// The share of the variance that is added to a kernel's diagonal at first.
@@ -27,9 +28,9 @@ impl Rbf {
             ("the kernel's variance", self.variance),
             ("the noise's variance", self.noise),
         ];
-        Ok(settings.into_iter().try_for_each(|(name, value)| {
+        settings.into_iter().try_for_each(|(name, value)| {
             require(value.is_finite() && value > 0.0, name, value, "finite and above 0")
-        })?)
+        })
     }
 
     /// The kernel of each row of `a` with each of `b`.
@@ -90,10 +91,10 @@ pub(crate) fn to_tensor(matrix: MatRef<'_, f64>, like: &Tensor<2>) -> Tensor<2> 
 
 pub(crate) fn check_width(inputs: &Tensor<2>, features: usize) -> Result<()> {
     let shape = inputs.dims();
-    Ok(require(
+    require(
         shape[0] > 0 && shape[1] == features,
         "the inputs' shape",
         format_args!("{shape:?}"),
         "one or more rows as wide as in training",
-    )?)
+    )
 }

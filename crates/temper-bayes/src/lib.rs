@@ -26,4 +26,5 @@ pub use error::{Error, Result};
 pub use gp::{Gp, GpConfig, Latent};
 pub use kernel::Rbf;
 pub use sampler::{Chain, Diagnostics, Sampler, SamplerConfig};
+pub use temper_kernels::Parameter;
 pub use temper_train::{Epoch, Targets};

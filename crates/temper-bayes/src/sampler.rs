@@ -8,8 +8,8 @@ use nuts_rs::{
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
-use temper_train::require;
 
+use crate::error::require;
 use crate::{Error, Result};
 
 /// A trajectory whose energy grows by this much has diverged, as in Stan.
@@ -120,7 +120,6 @@ impl SamplerConfig {
                 )
             }
         }
-        .map_err(Error::from)
     }
 
     /// Runs a chain from `start`. `density` writes the gradient at a position and returns the log density,

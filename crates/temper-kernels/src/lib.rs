@@ -12,6 +12,8 @@
 //! | functions that vectorise in plain loops | [`math`] |
 //! | threads with a hand-off of about a microsecond | [`threads`] |
 //! | matrix products | [`gemm`] and [`product`] on slices, [`matmul()`] on tensors |
+//!
+//! [`Parameter`] is here too, because this is the one crate below all the libraries.
 #![allow(unsafe_code, reason = "this crate is the kernels' foundation")]
 
 mod buffer;
@@ -20,6 +22,7 @@ mod host;
 mod kernel;
 pub mod math;
 mod matmul;
+mod parameter;
 mod reduce;
 pub mod simd;
 pub mod threads;
@@ -29,4 +32,5 @@ pub use buffer::{Buffer, with_scratch};
 pub use host::{HostTensor, is_cpu, on_host, portably};
 pub use kernel::{Input, Kernel, MAX_INPUTS, apply};
 pub use matmul::{Operand, matmul, product};
+pub use parameter::Parameter;
 pub use reduce::{all_within, sum_of_squares};

@@ -171,3 +171,22 @@ fn weights_that_do_not_fit_name_their_tensor() {
         assert!(error.contains(words), "{error}");
     }
 }
+
+/// Files as each released format wrote them, in `fixtures/format-N`. They must keep opening, so they are never written again.
+#[test]
+fn stored_model_files_give_their_stored_logits() -> Result<()> {
+    let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1");
+    let logits = std::fs::read(folder.join("logits.safetensors")).unwrap();
+    for name in ["wrn", "lenet", "small-cnn", "t-nn", "mixing", "ensemble"] {
+        let model =
+            Model::from_bytes(&std::fs::read(folder.join(format!("{name}.temper"))).unwrap(), &cpu())?;
+        let load = |key| temper_testing::fixture(&logits, key);
+        assert_close(
+            &model.logits(Tensor::from_data(load("images"), &cpu()))?,
+            &Tensor::from_data(load(name), &cpu()),
+            1e-4,
+            name,
+        );
+    }
+    Ok(())
+}

@@ -3,20 +3,11 @@
 /// The result of checking a network's settings.
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// A network's setting is outside its range.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{name} is {found}, but must be {need}")]
-pub struct Error {
-    /// The setting.
-    pub name: &'static str,
-    /// Its value.
-    pub found: String,
-    /// Its range.
-    pub need: String,
-}
+/// A network's setting is outside its range, which is all that can go wrong.
+pub type Error = temper_kernels::Parameter;
 
 pub(crate) fn require(holds: bool, name: &'static str, found: impl ToString, need: &str) -> Result<()> {
-    if holds { Ok(()) } else { Err(Error { name, found: found.to_string(), need: need.to_owned() }) }
+    Error::unless(holds, name, found, need)
 }
 
 pub(crate) fn within(name: &'static str, value: usize, low: usize, high: usize) -> Result<()> {

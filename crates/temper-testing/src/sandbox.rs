@@ -30,6 +30,31 @@ impl Sandbox {
         self.folder.path().join(name)
     }
 
+    /// Copies in all files below `folder`.
+    pub fn copy_in(&self, folder: impl AsRef<Path>) {
+        for (path, bytes) in files(folder.as_ref()) {
+            let target = self.folder.path().join(path.strip_prefix(&folder).unwrap());
+            fs::create_dir_all(target.parent().unwrap()).unwrap();
+            fs::write(target, bytes).unwrap();
+        }
+    }
+
+    /// Asserts that two CSV files have the same text, and numbers within a thousandth, but for their timings.
+    #[track_caller]
+    pub fn assert_alike(&self, found: &str, expected: &str) {
+        let (found, expected) = (self.rows(found), self.rows(expected));
+        assert!(!expected.is_empty() && found.len() == expected.len());
+        for (found, expected) in found.iter().zip(&expected) {
+            let alike = |(a, b): (&str, &str)| match (a.parse::<f64>(), b.parse::<f64>()) {
+                (Ok(a), Ok(b)) => (a - b).abs() <= 1e-3 * b.abs().max(0.1),
+                _ => a == b,
+            };
+            let has =
+                |(column, text): (&String, &String)| found[column].split(' ').zip(text.split(' ')).all(alike);
+            assert!(expected.iter().all(has), "{found:?} is not {expected:?}");
+        }
+    }
+
     /// The program with `arguments`, which are separated by spaces.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(self.program);

@@ -1,5 +1,7 @@
 //! What can go wrong.
 
+use temper_kernels::Parameter;
+
 /// The result of this crate's fallible operations.
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -8,15 +10,8 @@ pub type Result<T> = std::result::Result<T, Error>;
 #[non_exhaustive]
 pub enum Error {
     /// A setting is outside its range.
-    #[error("{name} is {found}, but must be {need}")]
-    Parameter {
-        /// The setting.
-        name: &'static str,
-        /// Its value.
-        found: String,
-        /// Its range.
-        need: &'static str,
-    },
+    #[error(transparent)]
+    Parameter(#[from] Parameter),
     /// Two things that must agree in shape do not.
     #[error("{0}")]
     Shape(String),
@@ -36,7 +31,11 @@ pub enum Error {
     Checkpoint(#[from] crate::ArchiveError),
 }
 
-/// An [`Error::Parameter`] unless `holds`.
-pub fn require(holds: bool, name: &'static str, found: impl ToString, need: &'static str) -> Result<()> {
-    if holds { Ok(()) } else { Err(Error::Parameter { name, found: found.to_string(), need }) }
+pub(crate) fn require(
+    holds: bool,
+    name: &'static str,
+    found: impl ToString,
+    need: &'static str,
+) -> Result<()> {
+    Ok(Parameter::unless(holds, name, found, need)?)
 }

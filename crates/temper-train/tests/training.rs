@@ -230,7 +230,7 @@ fn divergence_and_bad_settings_are_errors() -> Result<()> {
     for bad in
         [config.with_batch_size(0), TrainConfig::new(Optimizer::adam(), 0.0), TrainConfig::new(heavy, 0.1)]
     {
-        assert!(matches!(bad.init(model()), Err(Error::Parameter { .. })));
+        assert!(matches!(bad.init(model()), Err(Error::Parameter(_))));
     }
     Ok(())
 }

@@ -1,5 +1,7 @@
 //! What can go wrong, and the checks that find it.
 
+use temper_kernels::Parameter;
+
 use burn::tensor::Tensor;
 
 /// The result of this crate's fallible operations.
@@ -48,15 +50,8 @@ pub enum Error {
         slice: usize,
     },
     /// A setting is outside its range.
-    #[error("{name} is {found}, but must be {need}")]
-    Parameter {
-        /// The setting.
-        name: &'static str,
-        /// Its value.
-        found: String,
-        /// Its range.
-        need: String,
-    },
+    #[error(transparent)]
+    Parameter(#[from] Parameter),
     /// The SVD's iteration did not converge.
     #[error("the singular value decomposition did not converge")]
     NoConvergence,
@@ -68,7 +63,7 @@ impl Error {
     }
 
     pub(crate) fn parameter(name: &'static str, found: impl ToString, need: impl Into<String>) -> Self {
-        Self::Parameter { name, found: found.to_string(), need: need.into() }
+        Parameter::new(name, found, need.into()).into()
     }
 }
 

@@ -11,4 +11,5 @@ pub use algebra::{
 };
 pub use error::{Error, Result};
 pub use nn::{Domain, NormBound, TLinear, TLinearConfig, TNet, TNetConfig};
+pub use temper_kernels::Parameter;
 pub use transform::Transform;

@@ -208,3 +208,13 @@ fn hard_tables_give_finite_results_or_a_clear_error() {
         assert!(sandbox.run(&format!("{name} --dry-run")).0.contains("# 200 trials"));
     }
 }
+
+/// `fixtures/format-1` was written by the first release. It must keep opening, so it is never written again.
+#[test]
+fn a_stored_model_predicts_and_has_its_rules() {
+    let sandbox = sandbox();
+    sandbox.copy_in(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1"));
+    sandbox.run("predict rows.csv --model model.temper --out found.csv");
+    sandbox.assert_alike("found.csv", "predictions.csv");
+    assert_eq!(sandbox.run("rules --model model.temper").0.matches("% of the firing").count(), 2);
+}

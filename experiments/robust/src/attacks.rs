@@ -99,7 +99,7 @@ impl AttackName {
         let step_size = threat.epsilon()
             * budget.step_share.unwrap_or(if threat.norm() == Norm::Linf { 1.0 / 30.0 } else { 1.0 / 20.0 });
         let apgd = |attack: Apgd| {
-            Ok(Box::new(
+            adversarial::Result::Ok(Box::new(
                 attack
                     .with_steps(steps(100))?
                     .with_restarts(restarts)?

@@ -198,3 +198,33 @@ fn bad_input_is_named_and_nothing_is_lost() {
         .iter()
         .for_each(|name| assert!(sandbox.run(&format!("{name} --dry-run")).0.contains("repeat 0")));
 }
+
+/// `fixtures/format-1` was written by the first release. It must keep opening, so it is never written again.
+#[test]
+fn a_stored_model_predicts_and_a_stored_run_goes_on_from_its_checkpoint() {
+    let sandbox = sandbox();
+    sandbox.copy_in(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1"));
+    sandbox.run("predict rows.csv --model model.temper --out found.csv");
+    sandbox.assert_alike("found.csv", "predictions.csv");
+    let (_, stderr) = sandbox.run("run/config.toml --out run");
+    assert!(stderr.contains("1 to run") && stderr.contains("1 already finished"), "{stderr}");
+    sandbox.assert_alike("run/results.csv", "results.csv");
+
+    let model = fs::read(sandbox.path("model.temper")).unwrap();
+    fs::write(sandbox.path("cut"), &model[..model.len() - 1]).unwrap();
+    sandbox.assert_refused("predict rows.csv --model cut", "it is truncated");
+    let (mut newer, marker) = (model.clone(), br#""format":"1""#);
+    newer[model.windows(marker.len()).position(|window| window == marker).unwrap() + marker.len() - 2] = b'9';
+    fs::write(sandbox.path("newer"), newer).unwrap();
+    sandbox.assert_refused(
+        "predict rows.csv --model newer",
+        "it has format 9, and this version of Temper reads format 1",
+    );
+    let manifest = sandbox.text("run/run.json");
+    fs::write(
+        sandbox.path("run/run.json"),
+        manifest.replace("\"format_version\": 1", "\"format_version\": 9"),
+    )
+    .unwrap();
+    sandbox.assert_refused("run/config.toml --out run", "has run format 9");
+}

@@ -51,6 +51,11 @@ pub struct Config {
 
 impl Default for Config {
     fn default() -> Self {
+        let published = Stage::published(8, 1);
+        let patience = [0, 1, 2, 3].map(|stage| match published[stage].length {
+            Length::Plateau { halve_after, stop_after, .. } => [halve_after, stop_after],
+            Length::Fixed { epochs } => [epochs; 2],
+        });
         Self {
             dataset: Dataset::Sample,
             image_size: 32,
@@ -64,15 +69,15 @@ impl Default for Config {
             flip: false,
             crop_padding: 2,
             batch_size: 50,
-            learning_rate: 0.05,
-            final_learning_rate: 0.01,
+            learning_rate: published[0].learning_rate,
+            final_learning_rate: published[3].learning_rate,
             momentum: 0.9,
             weight_decay: 1e-4,
             schedule: ScheduleName::Cosine,
             stage_epochs: [600, 300, 100, 25],
             baseline_epochs: 150,
-            halve_after: [60, 30, 15, 10],
-            stop_after: [260, 130, 65, 35],
+            halve_after: patience.map(|[halve_after, _]| halve_after),
+            stop_after: patience.map(|[_, stop_after]| stop_after),
             max_epochs: 100_000,
             validation_share: 0.1,
             tta_lambda: 0.5,

@@ -127,12 +127,11 @@ impl<const D: usize> Attack<D> for AutoAttack {
 
     fn perturb(&self, classifier: &Classifier<'_, D>, inputs: Tensor<D>, goal: &Goal) -> Result<Tensor<D>> {
         let Self { threat, steps, targets, square, seed } = *self;
-        let apgd =
-            |attack: Apgd, number: u64| {
-                Ok(Box::new(
-                    attack.with_steps(steps)?.with_targets(targets)?.with_seed(seed.wrapping_add(number)),
-                ) as Box<dyn Attack<D>>)
-            };
+        let apgd = |attack: Apgd, number: u64| {
+            Result::Ok(Box::new(
+                attack.with_steps(steps)?.with_targets(targets)?.with_seed(seed.wrapping_add(number)),
+            ) as Box<dyn Attack<D>>)
+        };
         let first = apgd(Apgd::cross_entropy(threat), 0)?;
         let attacks = if classifier.draws() > 1 {
             vec![first, apgd(Apgd::dlr(threat), 1)?]

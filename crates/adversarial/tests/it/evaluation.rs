@@ -87,7 +87,7 @@ fn averaging_over_draws_sees_through_random_gradients() -> Result<()> {
             inputs.clone(),
             &Goal::Untargeted(truth.clone()),
         )?;
-        Ok(numbers(&(found - inputs.clone()).narrow(1, 0, 1).mean())[0])
+        Result::Ok(numbers(&(found - inputs.clone()).narrow(1, 0, 1).mean())[0])
     };
     assert!(mean_change(0, 1)? > -0.025);
     for kind in [0, 1, 2, 4, 5] {

@@ -159,14 +159,16 @@ fn logits_a_thousand_times_as_large_do_not_look_robust() -> Result<()> {
     for kind in [2, 5, 9] {
         let robust = |scale: f64| {
             let classifier = Classifier::from_fn(|x: Tensor<2>| forward(x) * scale);
-            Ok(evaluate(
-                &classifier,
-                &attack(kind, Threat::linf(0.05)?, 20)?,
-                inputs.clone(),
-                predicted(forward(inputs.clone())),
-                40,
-            )?
-            .robust_correct)
+            Result::Ok(
+                evaluate(
+                    &classifier,
+                    &attack(kind, Threat::linf(0.05)?, 20)?,
+                    inputs.clone(),
+                    predicted(forward(inputs.clone())),
+                    40,
+                )?
+                .robust_correct,
+            )
         };
         assert!((5..35).contains(&robust(1.0)?) && robust(1000.0)? <= robust(1.0)?, "attack {kind}");
     }

@@ -10,9 +10,10 @@ use std::time::Instant;
 use burn::module::{Module, ModuleDisplay, Param};
 use burn::tensor::Tensor;
 use job::Job;
-use temper_train::{Archive, Batch, Targets, require};
+use temper_train::{Archive, Batch, Targets};
 pub use training::Progress;
 
+use crate::error::require;
 use crate::member::stacked;
 use crate::{Blend, Ensemble, Error, Member, Method, Result, Star, StarConfig};
 
@@ -115,7 +116,7 @@ impl<M: Module + ModuleDisplay + Sync + 'static, const D: usize> Comparison<M, D
         d: usize,
         mut observe: impl FnMut(Progress<'_>) -> std::result::Result<(), E>,
     ) -> std::result::Result<Fitted<D>, E> {
-        require((1..=MAX_D).contains(&d), "d", d, "from 1 to 1000").map_err(Error::from)?;
+        require((1..=MAX_D).contains(&d), "d", d, "from 1 to 1000")?;
         let (plan, mut seconds) = (Job::plan(method, d), 0.0);
         let members =
             &plan[..plan.iter().take_while(|job| !matches!(job, Job::WarmUp | Job::Last(..))).count()];

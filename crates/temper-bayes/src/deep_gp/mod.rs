@@ -12,8 +12,9 @@ use faer::{Mat, Side};
 use layer::Layer;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
-use temper_train::{Batch, Epoch, Flow, Optimizer, Schedule, Targets, TrainConfig, require};
+use temper_train::{Batch, Epoch, Flow, Optimizer, Schedule, Targets, TrainConfig};
 
+use crate::error::require;
 use crate::kernel::{check_width, some_rows, to_host, to_tensor};
 use crate::{Error, Latent, Rbf, Result};
 

@@ -6,9 +6,10 @@ mod weights;
 
 use burn::tensor::Tensor;
 use faer::{Mat, MatRef};
-use temper_train::{Targets, require};
+use temper_train::Targets;
 use weights::{Weights, sigmoid};
 
+use crate::error::require;
 use crate::kernel::{JITTER, check_width, select, some_rows, to_host, to_tensor};
 use crate::{Rbf, Result};
 

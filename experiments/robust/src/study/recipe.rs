@@ -8,7 +8,7 @@ use sumaug::{
     Batch, Cascade, CascadeConfig, Length, Mix, Mixed, Optimizer, SoftLabels, Stage, SumAugmentation,
 };
 use temper_data::ImageSet;
-use temper_lab::{Failure, images};
+use temper_lab::Failure;
 use temper_models::Network;
 
 use super::config::{Config, TrainingName, Trial};
@@ -17,6 +17,8 @@ pub(super) struct Recipe<'a> {
     pub config: &'a Config,
     pub trial: &'a Trial,
     pub images: &'a ImageSet,
+    /// The same images on the device, `[images, channels, height, width]`.
+    pub pixels: Tensor<4>,
     pub classes: usize,
     pub device: &'a Device,
 }
@@ -61,9 +63,10 @@ impl Recipe<'_> {
         k: usize,
         step: usize,
     ) -> Result<Tensor<1>, Failure> {
-        let (inputs, labels) = images::labelled(self.images, batch.samples, self.device);
-        let Mixed { inputs, targets } =
-            SumAugmentation::new(k)?.mix(inputs, SoftLabels::hard(labels, self.classes)?, batch.seed)?;
+        let labels = batch.samples.iter().map(|sample| self.images.labels()[*sample]);
+        let (inputs, labels) =
+            (batch.of(&self.pixels), SoftLabels::from_labels(labels, self.classes, self.device)?);
+        let Mixed { inputs, targets } = SumAugmentation::new(k)?.mix(inputs, labels, batch.seed)?;
         let forward = |star: &Star<Network>, inputs| {
             star.forward(frozen, Network::forward, inputs).expect("the members are alike")
         };

@@ -25,8 +25,9 @@ pub(super) fn run(
         .train
         .per_class(config.per_class.count().unwrap_or(usize::MAX), context.seed("images", &["repeat"]));
     let device = context.device().clone();
+    let (pixels, _) = images::labelled(&images, &Vec::from_iter(0..images.len()), &device);
     let stars = train(
-        &Recipe { config, trial, images: &images, classes: data.classes.len(), device: &device },
+        &Recipe { config, trial, images: &images, pixels, classes: data.classes.len(), device: &device },
         context,
     )?;
 

@@ -124,7 +124,7 @@ fn the_backends_agree() {
     let backends = [
         ("flex", cfg!(feature = "flex")),
         ("ndarray", cfg!(feature = "ndarray")),
-        ("wgpu", cfg!(feature = "wgpu")),
+        ("wgpu", cfg!(feature = "wgpu-untuned")),
     ];
     for (backend, _) in backends.into_iter().filter(|(_, compiled)| *compiled) {
         let settings = "--set start_k=2 --set stop_k=2 --set batch_size=8 --set learning_rate=0.01";

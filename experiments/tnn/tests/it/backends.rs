@@ -57,7 +57,7 @@ fn a_tiny_study_agrees() {
     let backends = [
         ("flex", cfg!(feature = "flex")),
         ("ndarray", cfg!(feature = "ndarray")),
-        ("wgpu", cfg!(feature = "wgpu")),
+        ("wgpu", cfg!(feature = "wgpu-untuned")),
     ];
     let mut expected = None;
     for (backend, _) in backends.into_iter().filter(|(_, compiled)| *compiled) {

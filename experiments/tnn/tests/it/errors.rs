@@ -71,7 +71,7 @@ fn a_folder_that_belongs_to_something_else() {
 
 #[test]
 fn a_backend_that_is_not_there() {
-    let words = if cfg!(feature = "wgpu") {
+    let words = if cfg!(feature = "wgpu-untuned") {
         "wgpu has no adapter 99; use wgpu:0"
     } else {
         "build again with `--features wgpu`"
@@ -80,7 +80,7 @@ fn a_backend_that_is_not_there() {
 }
 
 #[test]
-#[cfg(all(feature = "wgpu", target_os = "linux"))]
+#[cfg(all(feature = "wgpu-untuned", target_os = "linux"))]
 fn wgpu_without_a_driver() {
     let sandbox = sandbox();
     let hidden = [
