@@ -31,7 +31,8 @@ def write_tables(folder: Path) -> None:
     book.worksheets[0].append(["Notes only"])
     sheet = book.create_sheet("Data")
     rows = [[None if np.isnan(value) else value for value in row] for row in whole.tolist()]
-    for row in [["Measurements"], [], ["a", "b", "c", "y"], *rows[:2], [], *rows[2:]]:
+    lines: list[list] = [["Measurements"], [], ["a", "b", "c", "y"], *rows[:2], [], *rows[2:]]
+    for row in lines:
         sheet.append([None, *row])
     book.save(folder / "titled.xlsx")
 

@@ -169,11 +169,12 @@ def write_weights(folder: Path) -> None:
         return renumber(name, {"0": "conv1", "3": "conv2", "7": "fc1", "9": "fc2", "11": "fc3"})
 
     expected, states = {}, {}
-    for name, model, shape, rename in [
+    networks: list[tuple[str, nn.Module, tuple[int, ...], Callable[[str], str]]] = [
         ("small-cnn", small_cnn(8), (2, 1, 8, 8), str),
         ("lenet", lenet(), (2, 1, 28, 28), lenet_name),
         ("wrn-10-1", wide_resnet(10, 1), (2, 3, 8, 8), wrn_name),
-    ]:
+    ]
+    for name, model, shape, rename in networks:
         x = expected[f"{name}/x"] = torch.rand(shape)
         model(x)
         states[name] = {rename(key): value for key, value in model.half().state_dict().items()}
