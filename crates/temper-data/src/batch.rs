@@ -14,18 +14,50 @@ pub struct Augmentation {
     pub crop_padding: usize,
 }
 
+impl Augmentation {
+    /// What is done to each image of a batch, without end.
+    pub fn crops(self, seed: u64) -> impl Iterator<Item = Crop> {
+        let (padding, mut generator) = (self.crop_padding, ChaCha8Rng::seed_from_u64(seed));
+        std::iter::repeat_with(move || {
+            let [top, left] = [(); 2].map(|()| generator.random_range(0..=2 * padding as u64) as usize);
+            Crop { top, left, padding, flip: self.flip && generator.random() }
+        })
+    }
+}
+
+/// Where one padded image is cropped, and whether it is then mirrored.
+#[derive(Clone, Copy, Debug)]
+pub struct Crop {
+    top: usize,
+    left: usize,
+    padding: usize,
+    flip: bool,
+}
+
+impl Crop {
+    /// The row of the image that becomes row `y`, unless that is padding.
+    pub fn source_row(self, y: usize, height: usize) -> Option<usize> {
+        (y + self.top).checked_sub(self.padding).filter(|y| *y < height)
+    }
+
+    /// The column of the image that becomes column `x`, unless that is padding.
+    pub fn source_column(self, x: usize, width: usize) -> Option<usize> {
+        let x = if self.flip { width - 1 - x } else { x };
+        (x + self.left).checked_sub(self.padding).filter(|x| *x < width)
+    }
+}
+
 impl ImageSet {
     /// The images with the given numbers as `[indices.len(), channels, height, width]`, from 0 to 1.
     ///
     /// # Panics
     /// If there is no such image.
     pub fn batch(&self, indices: &[usize], augmentation: Augmentation, seed: u64) -> Vec<f32> {
-        let ([channels, height, width], padding) = (self.shape(), augmentation.crop_padding);
-        let (mut values, mut generator) =
-            (vec![0.0; indices.len() * channels * height * width], ChaCha8Rng::seed_from_u64(seed));
-        for (index, target) in indices.iter().zip(values.chunks_mut(channels * height * width)) {
-            let [top, left] = [(); 2].map(|()| generator.random_range(0..=2 * padding as u64) as usize);
-            let flip = augmentation.flip && generator.random();
+        let [channels, height, width] = self.shape();
+        let mut values = vec![0.0; indices.len() * channels * height * width];
+        let targets = values.chunks_mut(channels * height * width);
+        for ((index, target), crop) in indices.iter().zip(targets).zip(augmentation.crops(seed)) {
+            let Crop { top, left, padding, flip } = crop;
             for (source, target) in
                 self.image(*index).chunks(height * width).zip(target.chunks_mut(height * width))
             {

@@ -23,7 +23,7 @@ pub mod tables;
 
 use std::path::Path;
 
-pub use batch::Augmentation;
+pub use batch::{Augmentation, Crop};
 pub use digest::sha256;
 pub use error::{Error, Result};
 pub use images::{ImageSet, Split};

@@ -1,6 +1,7 @@
 //! The studies of Simionescu, Herscovici and Pascaru, "Cascading Sum Augmentation" (2019), and the
 //! same training on a user's folder of images.
 
+mod batches;
 mod config;
 mod data;
 mod published;

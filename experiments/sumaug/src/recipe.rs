@@ -11,6 +11,7 @@ use temper_lab::{Failure, Invalid, images};
 use temper_models::{Architecture, ImageInput, Model, Network};
 
 use crate::Config;
+use crate::batches::Batches;
 use crate::config::{Baseline, Mixing, PartnerSource, Precision};
 
 /// Large enough to keep small `f16` gradients, and far from their overflow.
@@ -22,6 +23,7 @@ pub(crate) struct Recipe<'a> {
     architecture: Architecture,
     classes: &'a [String],
     train: &'a ImageSet,
+    batches: Batches<'a>,
     input: ImageInput,
     device: &'a Device,
 }
@@ -36,12 +38,14 @@ impl<'a> Recipe<'a> {
         device: &'a Device,
     ) -> Self {
         let [mean, deviation] = train.channel_statistics();
+        let augmentation = Augmentation { flip: config.flip, crop_padding: config.crop_padding };
         Self {
             config,
             start_k,
             architecture,
             classes,
             train,
+            batches: Batches::new(train, augmentation, device),
             input: ImageInput { shape: train.shape(), mean, deviation },
             device,
         }
@@ -86,8 +90,7 @@ impl<'a> Recipe<'a> {
 
     /// A batch as the network is trained on it, before normalisation.
     pub fn mixed(&self, batch: Batch<'_>, k: usize) -> Result<Mixed<4>, Failure> {
-        let augmentation = Augmentation { flip: self.config.flip, crop_padding: self.config.crop_padding };
-        let images = images::tensor(self.train, batch.samples, augmentation, batch.seed, self.device);
+        let images = self.batches.get(batch.samples, batch.seed);
         let targets = SoftLabels::from_labels(
             batch.samples.iter().map(|sample| self.train.labels()[*sample]),
             self.classes.len(),

@@ -127,7 +127,8 @@ fn the_backends_agree() {
         ("wgpu", cfg!(feature = "wgpu-untuned")),
     ];
     for (backend, _) in backends.into_iter().filter(|(_, compiled)| *compiled) {
-        let settings = "--set start_k=2 --set stop_k=2 --set batch_size=8 --set learning_rate=0.01";
+        let settings =
+            "--set start_k=2 --set stop_k=2 --set batch_size=8 --set learning_rate=0.01 --set flip=true";
         sandbox.run(&format!("tiny.toml {settings} --backend {backend} --out {backend}"));
         let losses: Vec<f64> = sandbox
             .rows(&format!("{backend}/history.csv"))
@@ -155,7 +156,7 @@ fn each_published_config_is_valid() {
 fn bad_settings_are_named() {
     let sandbox = sandbox();
     let cases = [
-        ("network=resnet", "is none of \"wrn-DEPTH-WIDEN\""),
+        ("network=resnet", "`resnet` is none of wrn-DEPTH-WIDEN"),
         ("network=wrn-15-2", "the depth is 15"),
         ("network=lenet", "cannot be lenet: the side of LeNet's images is 8"),
         ("per_class=7", "has only 6 training images of class <b>"),
