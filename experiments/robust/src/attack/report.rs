@@ -6,7 +6,7 @@ use temper_lab::{Failure, Figure, Findings, Picture, Report, Row, Series, Stat, 
 
 use super::trial::SHOWN;
 use super::{Config, Subject};
-use crate::attacks::per_cent;
+use crate::attacks::{per_cent, short_epsilon};
 
 /// The most rows of attacked images.
 const MAX_STRIPS: usize = 12;
@@ -47,8 +47,9 @@ pub(super) fn describe(
         );
     }
     let line = |row: &Row| {
+        let text = |column| row.text(column).unwrap_or_default().to_owned();
         let texts = ["attack", "norm", "epsilon", "samples", "clean_correct", "robust_correct"]
-            .map(|column| row.text(column).unwrap_or_default().to_owned());
+            .map(|column| if column == "epsilon" { short_epsilon(row) } else { text(column) });
         texts.into_iter().chain([format!("{:.1}", per_cent(row, "robust_correct"))]).collect()
     };
     let header = ["attack", "norm", "ε", "samples", "clean correct", "robust correct", "robust, %"]

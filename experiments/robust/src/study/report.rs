@@ -3,7 +3,7 @@
 use temper_lab::{Figure, Report, Row, Series, SummaryTable, Table};
 
 use super::Config;
-use crate::attacks::per_cent;
+use crate::attacks::{per_cent, short_epsilon};
 
 const KEYS: [&str; 4] = ["network", "training", "start_k", "members"];
 
@@ -17,13 +17,7 @@ pub(super) fn describe(config: &Config, results: &Table) -> Report {
     let keys = Vec::from_iter(
         KEYS.into_iter().filter(|key| *key == "training" || !results.varying(&[key]).is_empty()),
     );
-    let heading = |row: &Row| {
-        format!(
-            "{} {}",
-            row.text("attack").unwrap_or_default(),
-            (1e4 * row.number("epsilon").unwrap_or(0.0)).round() / 1e4
-        )
-    };
+    let heading = |row: &Row| format!("{} {}", row.text("attack").unwrap_or_default(), short_epsilon(row));
 
     // A row for each model, with a column for each attack and ε.
     let model = |(key, rows): (Row, Table)| {
