@@ -46,8 +46,8 @@ assert_lacks() {
 }
 
 check_libraries() {
-  mkdir "$work/$1"
-  cd "$work/$1"
+  mkdir "$work/projects-$1"
+  cd "$work/projects-$1"
   # One workspace, so that Burn compiles once. The trees are those of each project alone.
   printf '[workspace]\nresolver = "3"\nmembers = ["use-*", "bare-*", "learner"]\n[profile.dev]\ndebug = false\n' >Cargo.toml
   [ "$1" = git ] || patches >>Cargo.toml
