@@ -6,13 +6,15 @@ use fuzzy_nn::{Rfnn, RfnnConfig, TskConfig};
 use temper_bayes::{BnnConfig, DeepGpConfig, GpConfig, Sampler, SamplerConfig};
 use temper_lab::{Failure, Row};
 use temper_nets::{Cnn1d, Cnn1dConfig, Mlp, MlpConfig};
-use temper_train::{Epoch, Flow, Optimizer, Schedule, Targets, TrainConfig, in_batches};
+use temper_train::{Batch, Epoch, Flow, Optimizer, Schedule, Targets, TrainConfig, in_batches, shuffled};
 
 use crate::Config;
 use crate::config::{ModelName, SamplerName};
 
 /// The dropout and noise baselines stop after this many epochs without a lower loss.
 const PATIENCE: usize = 10;
+/// Each pass renews a tenth of batch norm's running statistics, so these leave 0.2 % of the old ones.
+const SETTLING_PASSES: u64 = 60;
 
 /// What is told of training: the share that is done, and the epoch if the model has epochs.
 pub(crate) type Observer<'a> = &'a mut dyn FnMut(f64, Option<Epoch>);
@@ -143,17 +145,15 @@ impl Job<'_> {
         let training = training
             .with_schedule(Schedule::Step { epochs: 50, factor: 0.1 })
             .with_epochs(config.baseline_epochs);
-        let training = training
-            .with_batch_size(
-                config.baseline_batch_size.count().unwrap_or(targets.samples().div_ceil(4).clamp(32, 3000)),
-            )
-            .with_merge_last_batch(true);
+        let rows = targets.samples();
+        let batch_size = config.baseline_batch_size.count().unwrap_or(rows.div_ceil(4).clamp(32, 3000));
+        let training = training.with_batch_size(batch_size).with_merge_last_batch(true);
         let (mut trainer, mut lowest) = (
             training.with_seed(seed).init(self.network(model, dense.with_batch_norm(true))?)?,
             (f64::INFINITY, 0),
         );
         trainer.fit(
-            targets.samples(),
+            rows,
             |network, batch| targets.of(batch).loss(network.forward(batch.of(inputs).autodiff())),
             |_, epoch| {
                 observe(epoch.number as f64 / config.baseline_epochs as f64, Some(epoch));
@@ -161,6 +161,12 @@ impl Job<'_> {
                 Ok(if epoch.number - lowest.1 >= PATIENCE { Flow::Stop } else { Flow::Continue })
             },
         )?;
+        // The running statistics trail the weights, and one step at this rate can shift a layer by more
+        // than rows differ where outliers set the features' ranges. Passes without a step let them catch up.
+        for pass in 0..SETTLING_PASSES {
+            let samples = &shuffled(rows, seed.wrapping_add(pass))[..batch_size.min(rows)];
+            trainer.model().forward(Batch { samples, seed }.of(inputs).autodiff());
+        }
         let network = trainer.model().valid();
         Ok(in_batches(unseen, |batch| network.forward(batch)).into())
     }

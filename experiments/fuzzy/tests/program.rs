@@ -209,6 +209,23 @@ fn hard_tables_give_finite_results_or_a_clear_error() {
     }
 }
 
+#[test]
+fn batch_norm_baselines_learn_a_table_whose_ranges_are_set_by_outliers() {
+    let sandbox = sandbox();
+    let row = |row: usize| {
+        let cell = |feature| {
+            if (row + feature * 7) % 150 < 3 { 60 } else { row % 2 * 10 + (row * 7 + feature * 3) % 5 }
+        };
+        String::from_iter((0..64).map(|feature| format!("{}.5,", cell(feature)))) + ["a\n", "b\n"][row % 2]
+    };
+    fs::write(sandbox.path("outliers.csv"), String::from_iter((0..150).map(row))).unwrap();
+    let models = r#"models=["dropout-mlp","dropout-cnn","gni-mlp","gni-cnn"]"#;
+    let (stdout, _) = sandbox
+        .run(&format!("tiny.toml --data outliers.csv --set baseline_epochs=5 --set {models} --out run"));
+    let rows = sandbox.rows("run/results.csv");
+    assert!(rows.len() == 4 && rows.iter().all(|row| number(row, "accuracy") > 0.9), "{stdout}");
+}
+
 /// `fixtures/format-1` was written by the first release. It must keep opening, so it is never written again.
 #[test]
 fn a_stored_model_predicts_and_has_its_rules() {
