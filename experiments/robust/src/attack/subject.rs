@@ -92,11 +92,12 @@ pub(super) fn load(
     } else {
         String::new()
     };
+    let kind = if split.test.is_empty() { "images, with no test part" } else { "test images" };
     let partners =
         split.train.select(&Vec::from_iter(shuffled(split.train.len(), 0).into_iter().take(POOL_SIZE)));
     Ok(Loaded {
         source: format!(
-            "{name} ({} of {} test images{others}), and the model {}",
+            "{name} ({} of {} {kind}{others}), and the model {}",
             images.len(),
             known.len(),
             config.model
