@@ -213,7 +213,7 @@ fn hard_tables_give_finite_results_or_a_clear_error() {
 fn batch_norm_baselines_learn_a_table_whose_ranges_are_set_by_outliers() {
     let sandbox = sandbox();
     let row = |row: usize| {
-        let cell = |feature| {
+        let cell = |feature: usize| {
             if (row + feature * 7) % 150 < 3 { 60 } else { row % 2 * 10 + (row * 7 + feature * 3) % 5 }
         };
         String::from_iter((0..64).map(|feature| format!("{}.5,", cell(feature)))) + ["a\n", "b\n"][row % 2]
