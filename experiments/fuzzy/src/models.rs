@@ -165,7 +165,8 @@ impl Job<'_> {
         // than rows differ where outliers set the features' ranges. Passes without a step let them catch up.
         for pass in 0..SETTLING_PASSES {
             let samples = &shuffled(rows, seed.wrapping_add(pass))[..batch_size.min(rows)];
-            trainer.model().forward(Batch { samples, seed }.of(inputs).autodiff());
+            // Burn keeps a graph's activations until a backward pass goes through it.
+            trainer.model().forward(Batch { samples, seed }.of(inputs).autodiff()).sum().backward();
         }
         let network = trainer.model().valid();
         Ok(in_batches(unseen, |batch| network.forward(batch)).into())
