@@ -39,7 +39,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut comparison = Comparison::new(config, make, Rfnn::forward, (&inputs, &targets))?;
 
     println!("{}\nTest loss: cross-entropy, or squared error over the target's variance", dataset.describe());
-    for method in [Method::Single, Method::Ensemble, Method::ClassicStar, Method::SnapStarShot] {
+    for method in
+        [Method::Single, Method::Ensemble, Method::ClassicStar, Method::Snapshot, Method::SnapStarShot]
+    {
         let ensemble = comparison.fit(method, 3)?.ensemble;
         println!(
             "{method:>15}: {:.4}, with the weights {:.2?}",
