@@ -23,7 +23,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3, help="take the median of this many")
     parser.add_argument("--backend", default="flex", help="Temper's, such as wgpu")
     parser.add_argument("--device", default="cpu", help="PyTorch's, such as cuda")
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
 
     ours = ["cargo", "run", "--quiet", "--release", "--bin", arguments.suite]
     ours += ["--features", arguments.backend.split(":")[0], "--", "--backend", arguments.backend]
