@@ -4,6 +4,7 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
+use crate::photos::Levels;
 use crate::sha256;
 
 /// Images of one shape, each with the number of its class.
@@ -12,6 +13,7 @@ pub struct ImageSet {
     shape: [usize; 3],
     pixels: Vec<u8>,
     labels: Vec<u32>,
+    levels: Option<Levels>,
 }
 
 impl ImageSet {
@@ -23,7 +25,16 @@ impl ImageSet {
     ) -> Self {
         let labels: Vec<u32> = labels.into_iter().map(Into::into).collect();
         debug_assert_eq!(pixels.len(), labels.len() * shape.iter().product::<usize>());
-        Self { shape, pixels, labels }
+        Self { shape, pixels, labels, levels: None }
+    }
+
+    pub(crate) fn with_levels(self, levels: Option<Levels>) -> Self {
+        Self { levels, ..self }
+    }
+
+    /// The scale on which its files became bytes, if they had more than 8 bits. A model must keep it.
+    pub fn levels(&self) -> Option<Levels> {
+        self.levels
     }
 
     /// The number of images.
@@ -59,6 +70,7 @@ impl ImageSet {
     pub fn select(&self, indices: &[usize]) -> Self {
         let pixels = indices.iter().map(|index| self.image(*index)).collect::<Vec<_>>().concat();
         Self::new(self.shape, pixels, indices.iter().map(|index| self.labels[*index]))
+            .with_levels(self.levels)
     }
 
     /// The first `count` images. If they are sorted by class, as a folder's are, they are shuffled first, always alike.
@@ -155,9 +167,23 @@ impl Split {
     /// The numbers of images and classes, in a phrase.
     pub fn describe(&self) -> String {
         let ([_, height, width], classes) = (self.train.shape(), self.classes.len());
-        let tested =
-            if self.test.is_empty() { String::new() } else { format!(" and {} test", self.test.len()) };
-        format!("{} training{tested} images of {height} × {width} in {classes} classes", self.train.len())
+        let tested = if self.test.is_empty() {
+            String::new()
+        } else {
+            format!(" and {} test images", self.test.len())
+        };
+        let levels = self.train.levels.map_or(String::new(), |Levels { black, white }| {
+            format!(", with the values {} to {} as black to white", black as f32, white as f32)
+        });
+        format!(
+            "{} training images{tested} of {height} × {width} in {classes} classes{levels}",
+            self.train.len()
+        )
+    }
+
+    /// Each class with its number of training images.
+    pub fn class_counts(&self) -> String {
+        crate::class_counts(&self.classes, self.train.labels.iter().copied())
     }
 
     /// A SHA-256 of the images and labels, whatever the files were called or however they were packed.

@@ -31,6 +31,11 @@ pub use images::{ImageSet, Split};
 /// Reads labelled images of any kind: [CIFAR](cifar::read), [IDX files](idx::read_split), or else a
 /// [folder of image files](photos::read_classes), which are scaled to `side × side`.
 pub fn read_images(path: &Path, side: usize) -> Result<photos::Photos> {
+    read_images_as(path, photos::Reading::for_training(side))
+}
+
+/// As [`read_images`], where `reading` says what becomes of a folder's image files.
+pub fn read_images_as(path: &Path, reading: photos::Reading) -> Result<photos::Photos> {
     let split = match (cifar::is_here(path), idx::is_here(path)) {
         (false, false) if path.is_file() => {
             return Err(Error::content(
@@ -38,7 +43,7 @@ pub fn read_images(path: &Path, side: usize) -> Result<photos::Photos> {
                 "it is no CIFAR archive or IDX file; image files go in a folder with one subfolder per class",
             ));
         }
-        (false, false) => return photos::read_classes(path, side),
+        (false, false) => return photos::read_classes_as(path, reading),
         (true, true) => {
             return Err(Error::content(
                 path,
@@ -48,12 +53,22 @@ pub fn read_images(path: &Path, side: usize) -> Result<photos::Photos> {
         (true, false) => cifar::read(path)?,
         (false, true) => idx::read_split(path)?,
     };
-    Ok(photos::Photos { split, skipped: Vec::new() })
+    Ok(split.into())
 }
 
 /// Whether `path` is a folder, or a file of a data set of images, and so not a table.
 pub fn holds_images(path: &Path) -> bool {
     path.is_dir() || cifar::is_here(path) || idx::is_here(path)
+}
+
+/// Each of the first classes in `names`, with the number of `labels` that it has.
+fn class_counts(names: &[String], labels: impl Iterator<Item = u32>) -> String {
+    const SHOWN: usize = 50;
+    let mut counts = vec![0; names.len()];
+    labels.for_each(|label| counts[label as usize] += 1);
+    let shown = names.iter().zip(counts).take(SHOWN).map(|(name, count)| format!("`{name}` {count}"));
+    let more = (names.len() > SHOWN).then(|| format!("and {} more", names.len() - SHOWN));
+    Vec::from_iter(shown.chain(more)).join(", ")
 }
 
 /// The folder that holds `file`.

@@ -33,6 +33,31 @@ pub fn hold_out(rows: &[usize], labels: Option<&[u32]>, share: f64, seed: u64) -
     (sorted(kept), sorted(held))
 }
 
+/// As [`hold_out`], but rows with the same number in `groups` stay together. The groups count from 0 in the order
+/// of their first rows, which also give their classes.
+pub(crate) fn hold_out_groups(
+    rows: &[usize],
+    labels: Option<&[u32]>,
+    groups: &[usize],
+    share: f64,
+    seed: u64,
+) -> (Vec<usize>, Vec<usize>) {
+    let mut firsts = Vec::new();
+    for (index, group) in groups.iter().enumerate() {
+        if *group == firsts.len() {
+            firsts.push(index);
+        }
+    }
+    let labels = labels.map(|labels| Vec::from_iter(firsts.iter().map(|first| labels[*first])));
+    let (_, held) = hold_out(&Vec::from_iter(0..firsts.len()), labels.as_deref(), share, seed);
+    let side = |is_held: bool| {
+        let on_side =
+            rows.iter().zip(groups).filter(|(_, group)| held.binary_search(group).is_ok() == is_held);
+        sorted(on_side.map(|(row, _)| *row).collect())
+    };
+    (side(false), side(true))
+}
+
 /// The training and test rows of number `fold`, from 0, of `folds`. With one seed, the folds' test rows
 /// are disjoint and cover `rows`. With `labels`, each class is dealt out evenly.
 ///

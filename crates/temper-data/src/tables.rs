@@ -57,7 +57,7 @@ impl UciTable {
         Download::new([format!("{UCI}/{}", self.folder)], vec![file]).fetch(&folder, progress)?;
         let path = folder.join(self.file);
         let table = Table::read(&path)?;
-        match [table.rows(), table.used().len()] {
+        match [table.rows(), table.columns().len()] {
             shape if shape == self.shape => Ok(table),
             [found, width] => Err(Error::content(
                 &path,

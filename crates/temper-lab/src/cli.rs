@@ -109,6 +109,9 @@ pub(crate) enum ExplainCommand {
         /// The row of data, from 1
         #[arg(long, value_name = "N", default_value = "1")]
         row: NonZeroUsize,
+        /// Say how this table is written, as for `predict`
+        #[arg(long, value_name = "KEY=VALUE")]
+        set: Vec<String>,
         #[command(flatten)]
         machine: Machine,
     },
@@ -144,6 +147,9 @@ pub(crate) struct Predict {
     /// The CSV file to write [default: standard output]
     #[arg(long, value_name = "FILE.csv")]
     pub out: Option<PathBuf>,
+    /// Say how this table is written: header, separator, decimal, date_order, sheet or missing
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub set: Vec<String>,
     #[command(flatten)]
     pub machine: Machine,
 }
@@ -151,13 +157,14 @@ pub(crate) struct Predict {
 impl ToolCommand {
     /// Parses the process's arguments, or exits with clap's message.
     pub fn of<T: Tool>() -> Self {
-        let defaults =
-            toml::to_string(&T::FitConfig::default()).expect("settings are a table of TOML values");
+        let defaults = crate::config::lines_of(&crate::config::table_of(&T::FitConfig::default()));
         let help = format!("DATA is {}.\n\nThe settings, with their defaults:\n{defaults}", T::DATA);
         let has_target = defaults.lines().any(|line| line.starts_with("target ="));
         let describe =
             |fit: clap::Command| fit.after_help(help).mut_arg("target", |target| target.hide(!has_target));
         let command = Self::command().mut_subcommand("fit", describe);
+        let command =
+            command.mut_subcommand("predict", |predict| predict.mut_arg("set", |set| set.hide(!has_target)));
         Self::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
     }
 }

@@ -46,6 +46,17 @@ pub trait Experiment {
         device: &Device,
     ) -> Result<Loaded<Self::Data>, Failure>;
 
+    /// Loads the data as a run folder of format 1 had them, so that its trials can be finished. `recorded` is
+    /// that run's [`Loaded::source`]. Only an experiment that had that format and reads otherwise now needs this.
+    fn load_format_1(
+        config: &Self::Config,
+        path: Option<&Path>,
+        device: &Device,
+        _recorded: &str,
+    ) -> Result<Loaded<Self::Data>, Failure> {
+        Self::load(config, path, device)
+    }
+
     /// Runs one trial, or the rest of it, and returns its rows of `results.csv`. They are put
     /// behind the coordinates; a column of the same name replaces the coordinate's value.
     fn run(
@@ -57,6 +68,15 @@ pub trait Experiment {
 
     /// Describes the tables and figures of the finished trials, which may be few or none.
     fn report(config: &Self::Config, data: &Self::Data, findings: Findings<'_>) -> Result<Report, Failure>;
+}
+
+/// The rules by which a study's data are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rules {
+    /// Those of a new run.
+    Current,
+    /// Those that a run folder of format 1 was started with.
+    Format1,
 }
 
 /// What a report is made from.

@@ -1,10 +1,25 @@
 //! What the experiments on images share.
 
 use burn::tensor::{Device, Int, Tensor, TensorData};
-use temper_data::{Augmentation, ImageSet, Split};
+use temper_data::photos::{Depth, Reading};
+use temper_data::{Augmentation, ImageSet, Split, sha256};
 use temper_models::{Architecture, NetworkName};
 
-use crate::{Failure, Invalid};
+use crate::{Failure, Invalid, Rules};
+
+/// How a study reads image files, as colour images of `side × side`.
+pub fn reading(side: usize, rules: Rules) -> Reading {
+    let reading = Reading::for_training(side);
+    if rules == Rules::Format1 { Reading { depth: Depth::Format1, ..reading } } else { reading }
+}
+
+/// What a run knows its images by: their pixels, their labels and the classes' names.
+pub fn digest(split: &Split, rules: Rules) -> String {
+    match rules {
+        Rules::Current => sha256([format!("{} {:?}", split.digest(), split.classes).as_bytes()]),
+        Rules::Format1 => split.digest(),
+    }
+}
 
 /// The images with these `indices` as `[indices, channels, height, width]`, from 0 to 1. `seed` is the augmentation's.
 pub fn tensor(

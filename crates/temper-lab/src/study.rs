@@ -1,14 +1,14 @@
 //! A study from its arguments to its report.
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use burn::tensor::Device;
 
 use crate::cli::Arguments;
 use crate::config::Settings;
 use crate::error::{Error, Result};
-use crate::folder::{Manifest, TrialFolder};
+use crate::folder::{Manifest, TrialFolder, default_folders};
 use crate::{Backend, Experiment, Loaded, console, schedule, summary};
 
 /// Everything that trials need.
@@ -20,6 +20,8 @@ pub(crate) struct Study<E: Experiment> {
     pub device: Device,
     device_name: String,
     pub folder: PathBuf,
+    /// Whether the folder has format 1, and the data are read by its rules.
+    is_format_1: bool,
 }
 
 impl<E: Experiment> Study<E> {
@@ -28,12 +30,35 @@ impl<E: Experiment> Study<E> {
         let trials = E::trials(&settings.config).map_err(|invalid| settings.locate(invalid))?;
         let (device, device_name) = backend.open()?;
         E::check_device(&settings.config, &device).map_err(|invalid| settings.locate(invalid))?;
-        let data = E::load(&settings.config, settings.common.data.as_deref(), &device)
-            .map_err(|failure| settings.locate(failure))?;
+        let path = settings.common.data.as_deref();
+        let load = || E::load(&settings.config, path, &device).map_err(|failure| settings.locate(failure));
+        let load_format_1 = |stored: &Manifest| {
+            E::load_format_1(&settings.config, path, &device, &stored.data_source)
+                .map_err(|failure| settings.locate(failure))
+        };
+        let earlier = match &folder {
+            Some(folder) => Manifest::of_format_1(folder, &settings)
+                .map(|stored| load_format_1(&stored))
+                .transpose()?
+                .zip(Some(folder.clone())),
+            None => default_folders::<E>().into_iter().find_map(|folder| {
+                let stored = Manifest::of_format_1(&folder, &settings)?;
+                let data = load_format_1(&stored).ok().filter(|data| data.digest == stored.data_digest)?;
+                // A finished run answers for today's command only if today's rules make the same of its data.
+                let is_outdated = is_finished::<E>(&folder, &trials)
+                    && load().is_ok_and(|today| today.source != data.source);
+                (!is_outdated).then_some((data, folder))
+            }),
+        };
+        let is_format_1 = earlier.is_some();
+        let (data, folder) = match earlier {
+            Some((data, folder)) => (data, Some(folder)),
+            None => (load()?, folder),
+        };
         let manifest = Manifest::new(&settings, &data, backend.to_string(), device_name.clone());
         let folder = folder.unwrap_or_else(|| manifest.default_folder());
         manifest.claim(&folder, &settings)?;
-        Ok(Self { settings, trials, data, backend, device, device_name, folder })
+        Ok(Self { settings, trials, data, backend, device, device_name, folder, is_format_1 })
     }
 
     pub fn trial_folder(&self, index: usize) -> TrialFolder {
@@ -43,6 +68,14 @@ impl<E: Experiment> Study<E> {
     pub fn device_label(&self) -> String {
         format!("{} on {}", self.backend, self.device_name)
     }
+}
+
+fn is_finished<E: Experiment>(folder: &Path, trials: &[E::Trial]) -> bool {
+    let mut folders = trials
+        .iter()
+        .enumerate()
+        .map(|(index, trial)| TrialFolder::new(folder, index, &E::coordinates(trial)));
+    folders.all(|trial| trial.is_finished().unwrap_or(false))
 }
 
 pub(crate) fn run<E: Experiment>(arguments: &Arguments) -> Result<()> {
@@ -60,6 +93,11 @@ pub(crate) fn run<E: Experiment>(arguments: &Arguments) -> Result<()> {
         }
     }
     console::print(format_args!("Data: {}", study.data.source));
+    if study.is_format_1 && study.settings.common.data.is_some() {
+        console::note(
+            "This run has format 1, and reads its data as it did when it began. A new --out reads them by today's rules.",
+        );
+    }
     let (finished, label) = (own.len() - pending.len(), study.device_label());
     console::note(format_args!("Trials: {} to run with {label}, {finished} already finished", pending.len()));
 

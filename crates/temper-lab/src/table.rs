@@ -1,5 +1,6 @@
 //! Rows of results, and the statistics that reports take of them.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt::{self, Display};
 use std::io::Write;
@@ -123,20 +124,22 @@ pub(crate) fn write_csv(
     rows: impl Iterator<Item = crate::error::Result<Row>>,
 ) -> Result<(), Failure> {
     let mut writer = csv::Writer::from_writer(file);
-    writer.write_record(header.cells().map(|(column, _)| as_text(column)))?;
+    writer.write_record(header.cells().map(|(column, _)| as_text(column).into_owned()))?;
     for row in rows {
         let row = row?;
         let cells: HashMap<_, _> = row.cells().collect();
-        writer.write_record(header.cells().map(|(column, _)| as_text(cells.get(column).unwrap_or(&""))))?;
+        writer.write_record(
+            header.cells().map(|(column, _)| as_text(cells.get(column).unwrap_or(&"")).into_owned()),
+        )?;
     }
     Ok(writer.flush()?)
 }
 
 /// A cell that a spreadsheet would run as a formula gets the apostrophe that marks it as text.
-fn as_text(cell: &str) -> String {
+pub(crate) fn as_text(cell: &str) -> Cow<'_, str> {
     let is_formula =
         cell.starts_with(['=', '+', '-', '@', '\t', '\r']) && cell.len() > 1 && cell.parse::<f64>().is_err();
-    if is_formula { format!("'{cell}") } else { cell.to_owned() }
+    if is_formula { format!("'{cell}").into() } else { cell.into() }
 }
 
 /// A mean and its spread.

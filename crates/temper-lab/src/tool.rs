@@ -2,20 +2,20 @@
 
 use std::fmt::Display;
 use std::fs;
-use std::io::Write;
 use std::path::Path;
 
 use burn::tensor::Device;
 use indicatif::ProgressBar;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use temper_data::table::Options;
 use temper_models::is_model_file;
 
 use crate::cli::{ExplainCommand, Fit, Machine, Predict, ToolCommand};
-use crate::config::Layers;
+use crate::config::{Layers, table_of};
 use crate::error::{AtPath, Error, Result};
-use crate::folder::atomic;
-use crate::{Failure, Table, console, table};
+use crate::output::Output;
+use crate::{Failure, Predictions, console, predictions};
 
 /// What an experiment provides for the commands `fit` and `predict`.
 pub trait Tool {
@@ -38,12 +38,13 @@ pub trait Tool {
     /// Reads a model file.
     fn load_model(bytes: &[u8], device: &Device) -> std::result::Result<Self::Model, Failure>;
 
-    /// The rows of predictions for `data`, all with the same columns.
+    /// Writes the predictions for `data` to `out` as they are made.
     fn predict(
         model: &Self::Model,
         data: &Path,
         context: &ToolContext,
-    ) -> std::result::Result<Table, Failure>;
+        out: &mut Predictions<'_>,
+    ) -> std::result::Result<(), Failure>;
 }
 
 /// What an experiment with readable models provides for the commands `rules` and `explain`.
@@ -65,12 +66,25 @@ pub trait Explain: Tool {
 pub struct ToolContext {
     device: Device,
     bar: ProgressBar,
+    table_options: Options,
 }
 
 impl ToolContext {
-    fn new(machine: &Machine) -> Result<Self> {
+    /// `assignments` say how a table to predict is written.
+    fn new(machine: &Machine, assignments: &[String]) -> Result<Self> {
+        // The columns' roles and kinds are the model's.
+        let mut keys = table_of(&Options::default());
+        keys.retain(|key, _| !["ignore", "types"].contains(&key));
+        let mut layers = Layers::new(&keys, &[]);
+        assignments.iter().try_for_each(|assignment| layers.add_assignment(assignment))?;
+        let table_options = layers.typed(|_| true)?;
         machine.use_threads()?;
-        Ok(Self { device: machine.backend.open()?.0, bar: console::work_bar() })
+        Ok(Self { device: machine.backend.open()?.0, bar: console::work_bar(), table_options })
+    }
+
+    /// What the user says of a table to predict.
+    pub fn table_options(&self) -> &Options {
+        &self.table_options
     }
 
     /// The device, without autodiff.
@@ -103,39 +117,47 @@ fn fit<T: Tool>(arguments: &Fit) -> Result<()> {
         .target
         .iter()
         .try_for_each(|target| layers.set("--target".into(), "target", target.as_str().into()))?;
-    let (config, path) = (layers.typed(|_| true)?, &arguments.model);
-    check_target(path, |bytes| {
-        (!is_model_file(bytes)).then_some("it is not a model file, so it is not replaced")
-    })?;
-    let context = ToolContext::new(&arguments.machine)?;
+    let config = layers.typed(|_| true)?;
+    let path = &arguments.model;
+    let open = || {
+        Output::open(path, |old| {
+            Ok((!is_model_file(&fs::read(old)?)).then_some("it is not a model file, so it is not replaced"))
+        })
+    };
+    // A file is tried before the work and made after it, so that a fit that is killed leaves nothing behind.
+    let stream = Some(open()?).filter(|_| path.exists() && !path.is_file());
+    let context = ToolContext::new(&arguments.machine, &[])?;
     context.device.seed(arguments.seed);
     let bytes = T::fit(&config, &arguments.data, arguments.seed, &context)
         .map_err(|failure| layers.locate(failure))?;
+    T::load_model(&bytes, &context.device)
+        .map_err(|cause| Error::Data(format!("training diverged, so no model is saved: {cause}").into()))?;
     drop(context);
-    write_target(path, |file| Ok(file.write_all(&bytes)?))?;
+    let mut output = stream.map_or_else(open, Ok)?;
+    output.writer().write_all(&bytes).at(path)?;
+    output.finish()?;
     console::print(format_args!("Model: {}", path.display()));
     Ok(())
 }
 
 fn predict<T: Tool>(arguments: &Predict) -> Result<()> {
-    if let Some(out) = &arguments.out {
-        let is_data = fs::canonicalize(out)
-            .is_ok_and(|out| fs::canonicalize(&arguments.data).is_ok_and(|data| data == out));
-        check_target(out, |bytes| {
-            (is_data || is_model_file(bytes))
-                .then_some("it is a model file or the data, so it is not replaced")
-        })?;
-    }
-    let context = ToolContext::new(&arguments.machine)?;
+    let objection = |old: &Path| {
+        let is_data = fs::canonicalize(&arguments.data)
+            .is_ok_and(|data| fs::canonicalize(old).is_ok_and(|old| old == data));
+        let is_replaceable = !is_data && predictions::are_in(old)?;
+        Ok((!is_replaceable)
+            .then_some("it holds something other than earlier predictions, so it is not replaced"))
+    };
+    let context = ToolContext::new(&arguments.machine, &arguments.set)?;
     let model = load::<T>(&arguments.model, &context)?;
-    let Table(rows) = T::predict(&model, &arguments.data, &context).map_err(Error::Data)?;
-    drop(context);
-    let header = rows.first().cloned().unwrap_or_default();
-    let write = |file: &mut dyn Write| table::write_csv(file, &header, rows.into_iter().map(Ok));
-    match &arguments.out {
-        Some(out) => write_target(out, write),
-        None => write(&mut std::io::stdout().lock()).at("standard output".as_ref()),
-    }
+    let mut output =
+        arguments.out.as_ref().map_or_else(|| Ok(Output::standard()), |out| Output::open(out, objection))?;
+    let path = output.path().to_owned();
+    let mut out = Predictions::new(output.writer());
+    let outcome = T::predict(&model, &arguments.data, &context, &mut out).and_then(|()| out.flush());
+    if out.has_failed { outcome.at(&path) } else { outcome.map_err(Error::Data) }?;
+    drop(out);
+    output.finish()
 }
 
 fn load<T: Tool>(path: &Path, context: &ToolContext) -> Result<T::Model> {
@@ -144,7 +166,8 @@ fn load<T: Tool>(path: &Path, context: &ToolContext) -> Result<T::Model> {
 
 pub(crate) fn explain<T: Explain>(command: &ExplainCommand) -> Result<()> {
     let (ExplainCommand::Rules { model, machine } | ExplainCommand::Explain { model, machine, .. }) = command;
-    let context = ToolContext::new(machine)?;
+    let assignments = if let ExplainCommand::Explain { set, .. } = command { &set[..] } else { &[] };
+    let context = ToolContext::new(machine, assignments)?;
     let model = load::<T>(model, &context)?;
     let text = match command {
         ExplainCommand::Rules { .. } => T::rules(&model),
@@ -153,35 +176,4 @@ pub(crate) fn explain<T: Explain>(command: &ExplainCommand) -> Result<()> {
     drop(context);
     console::print(text.map_err(Error::Data)?.trim_end());
     Ok(())
-}
-
-/// Finds out before the work whether its result may and can be written to `path`. `objection` is
-/// shown a file that is already there.
-fn check_target(path: &Path, objection: impl FnOnce(&[u8]) -> Option<&'static str>) -> Result<()> {
-    if path.is_dir() {
-        return Err("it is a folder; give the name of a file").at(path);
-    }
-    if path.is_file() {
-        let bytes = fs::read(path).at(path)?;
-        objection(&bytes).filter(|_| !bytes.is_empty()).map_or(Ok(()), Err).at(path)?;
-    } else if path.exists() {
-        return Ok(());
-    }
-    let probe = path.with_added_extension("partial");
-    path.parent()
-        .map_or(Ok(()), fs::create_dir_all)
-        .and_then(|()| fs::write(&probe, []))
-        .and_then(|()| fs::remove_file(&probe))
-        .at(path)
-}
-
-/// A pipe or device is written to as it is, and a link is followed.
-fn write_target(
-    path: &Path,
-    fill: impl FnOnce(&mut dyn Write) -> std::result::Result<(), Failure>,
-) -> Result<()> {
-    if path.exists() && !path.is_file() {
-        return fill(&mut fs::File::create(path).at(path)?).at(path);
-    }
-    atomic::write_with(&fs::canonicalize(path).unwrap_or_else(|_| path.to_owned()), fill)
 }

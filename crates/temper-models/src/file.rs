@@ -1,4 +1,4 @@
-//! The format: a safetensors file whose metadata holds `format` and a JSON description, under
+//! The format: a safetensors file whose metadata holds `format`, a `checksum` and a JSON description, under
 //! `temper_model` for images and `temper_table_model` for tables. The weights are `network/PATH`, those
 //! of an ensemble's further members `network2/PATH` and so on, and the partners of test-time mixing
 //! `mixing/pool`.
@@ -8,11 +8,12 @@ use burn::tensor::{Device, Tensor};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use star_ensemble::{Blend, Ensemble, Member};
+use temper_data::photos::Levels;
 use temper_train::{Archive, ArchiveError};
 
 use crate::{Architecture, Error, ImageInput, Model, Network, Result};
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 /// What a model takes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,7 +45,12 @@ impl Kind {
     pub fn read<T: DeserializeOwned>(self, bytes: &[u8]) -> Result<(Archive, T)> {
         let archive = Archive::from_bytes(bytes)?;
         match Self::of(&archive) {
-            Some(kind) if kind == self => archive.expect_format(FORMAT),
+            Some(kind) if kind == self => match archive.note::<u32>("format")? {
+                1..=FORMAT => Ok(()),
+                format => Err(ArchiveError(format!(
+                    "it has format {format}, and this version of Temper reads formats 1 to {FORMAT}"
+                ))),
+            },
             Some(Self::Images) => Err(ArchiveError("it is a model for images, not for tables".into())),
             Some(Self::Tables) => Err(ArchiveError("it is a model for tables, not for images".into())),
             None => Err(ArchiveError("it holds tensors, but Temper did not save it as a model".into())),
@@ -52,6 +58,39 @@ impl Kind {
         let description = serde_json::from_str(&archive.note::<String>(self.note())?)
             .map_err(|cause| ArchiveError(format!("its description cannot be read ({cause})")))?;
         Ok((archive, description))
+    }
+
+    /// A SHA-256 of the description and of every tensor.
+    fn checksum(self, archive: &Archive) -> String {
+        let shapes = String::from_iter(
+            archive.tensors().map(|(name, data)| format!("{name} {:?}\n", data.shape().as_slice())),
+        );
+        let description = archive.note::<String>(self.note()).unwrap_or_default();
+        let values = archive.tensors().map(|(_, data)| data.as_bytes());
+        temper_data::sha256([description.as_bytes(), shapes.as_bytes()].into_iter().chain(values))
+    }
+
+    /// The bytes of a complete `archive`.
+    pub fn seal(self, mut archive: Archive) -> Vec<u8> {
+        archive.put_note("checksum", self.checksum(&archive));
+        archive.to_bytes()
+    }
+
+    /// Refuses damaged weights. Format 1 has no checksum, so only values that no training leaves show damage.
+    pub fn verify(self, archive: &Archive) -> Result<()> {
+        const LARGEST: f64 = 1e30;
+        let is_sound = |value: f64| value.abs() < LARGEST;
+        if let Some((name, _)) = archive.tensors().find(|(_, data)| !data.iter::<f64>().all(is_sound)) {
+            return Err(ArchiveError(format!(
+                "it is damaged: `{name}` has weights that are not finite, or enormous"
+            ))
+            .into());
+        }
+        let is_sealed = archive.has_note("checksum") || archive.note::<u32>("format")? > 1;
+        if is_sealed && archive.note::<String>("checksum")? != self.checksum(archive) {
+            return Err(ArchiveError("it is damaged: its contents do not match their checksum".into()).into());
+        }
+        Ok(())
     }
 }
 
@@ -109,6 +148,8 @@ struct Description {
     classes: Vec<String>,
     mixing: Option<Mixing>,
     ensemble: Option<Joining>,
+    #[serde(default)]
+    levels: Option<Levels>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -121,13 +162,14 @@ struct Mixing {
 impl Model {
     /// The model file's bytes.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let Self { architecture, networks, joining, input, classes, mixing } = self.clone();
+        let Self { architecture, networks, joining, input, classes, mixing, levels } = self.clone();
         let settings =
             mixing.as_ref().map(|(lambda, pool)| Mixing { lambda: *lambda, draws: pool.dims()[0] });
-        let description = Description { architecture, input, classes, mixing: settings, ensemble: joining };
+        let description =
+            Description { architecture, input, classes, mixing: settings, ensemble: joining, levels };
         let mut archive = Kind::Images.write(&description, &networks);
         mixing.iter().for_each(|(_, pool)| archive.put_tensor("mixing/pool", pool));
-        archive.to_bytes()
+        Kind::Images.seal(archive)
     }
 
     /// Loads a model file, saved on any backend, onto `device`.
@@ -135,7 +177,7 @@ impl Model {
     /// # Errors
     /// If the file is truncated, damaged, of a newer format or of another kind.
     pub fn from_bytes(bytes: &[u8], device: &Device) -> Result<Self> {
-        let (archive, Description { architecture, input, classes, mixing, ensemble }) =
+        let (archive, Description { architecture, input, classes, mixing, ensemble, levels }) =
             Kind::Images.read(bytes)?;
         let like = architecture.init(device)?;
         let model = match ensemble {
@@ -146,7 +188,9 @@ impl Model {
                 classes,
             ),
             None => Self::new(architecture, &network(&archive, &like)?, input, classes),
-        }?;
+        }?
+        .with_levels(levels);
+        Kind::Images.verify(&archive)?;
         let Some(Mixing { lambda, draws }) = mixing else { return Ok(model) };
         let pool = archive.data("mixing/pool", &[&[draws], &model.input.shape[..]].concat())?;
         model.with_test_time_mixing(lambda, Tensor::from_data(pool, device))

@@ -30,3 +30,4 @@ pub use file::is_model_file;
 pub use model::{ImageInput, Model};
 pub use name::NetworkName;
 pub use table::{Predictor, TableModel};
+pub use weights::{Normalization, PytorchWeights};

@@ -6,6 +6,7 @@ use burn::tensor::activation::softmax;
 use serde::{Deserialize, Serialize};
 use star_ensemble::Ensemble;
 use sumaug::{Partners, TestTimeMixing};
+use temper_data::photos::Levels;
 
 use crate::error::require;
 use crate::file::Joining;
@@ -72,6 +73,7 @@ pub struct Model {
     pub(crate) classes: Vec<String>,
     /// The weight of the image in test-time mixing, and the pool of its partners.
     pub(crate) mixing: Option<(f64, Tensor<4>)>,
+    pub(crate) levels: Option<Levels>,
 }
 
 impl Model {
@@ -94,6 +96,7 @@ impl Model {
             input,
             classes,
             mixing: None,
+            levels: None,
         })
     }
 
@@ -126,6 +129,16 @@ impl Model {
     /// Makes every prediction that of the image alone.
     pub fn without_test_time_mixing(self) -> Self {
         Self { mixing: None, ..self }
+    }
+
+    /// Keeps the scale on which the training images became bytes, if they had more than 8 bits.
+    pub fn with_levels(self, levels: Option<Levels>) -> Self {
+        Self { levels, ..self }
+    }
+
+    /// The scale on which deep image files are to be read for it.
+    pub fn levels(&self) -> Option<Levels> {
+        self.levels
     }
 
     /// The architecture.

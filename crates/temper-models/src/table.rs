@@ -68,6 +68,7 @@ impl TableModel {
                 [config.features, config.outputs]
             }
         };
+        require(encoder.is_consistent(), "the encoder's columns do not fit each other")?;
         let needed = [encoder.inputs(), encoder.outcome().outputs()];
         require(
             found == needed,
@@ -119,7 +120,7 @@ impl TableModel {
     /// The model file's bytes.
     pub fn to_bytes(&self) -> Vec<u8> {
         let describe = |architecture| Description { encoder: self.encoder.clone(), architecture };
-        match &self.predictor {
+        Kind::Tables.seal(match &self.predictor {
             Predictor::Ensemble(config, ensemble) => {
                 let (networks, joining) =
                     Joining::take_apart::<Mlp, 2>(ensemble).expect("`new` checks the members");
@@ -130,8 +131,7 @@ impl TableModel {
                 &describe(Architecture::Rfnn { config: *config, rules: rules.clone() }),
                 std::slice::from_ref(&**network),
             ),
-        }
-        .to_bytes()
+        })
     }
 
     /// Loads a model file, saved on any backend, onto `device`.
@@ -149,6 +149,8 @@ impl TableModel {
                 Predictor::Rfnn(config, network(&archive, &config.init(device)?)?.into(), rules)
             }
         };
-        Self::new(encoder, predictor)
+        let model = Self::new(encoder, predictor)?;
+        Kind::Tables.verify(&archive)?;
+        Ok(model)
     }
 }

@@ -106,7 +106,7 @@ fn a_file_that_is_not_whole_or_not_ours_is_refused() {
         (good[..good.len() - 1].to_vec(), "truncated"),
         (b"file,prediction\n".to_vec(), "of another kind"),
         (edited("temper_model", "someone_else"), "Temper did not save it"),
-        (edited(r#""format":"1""#, r#""format":"2""#), "it has format 2"),
+        (edited(r#""format":"2""#, r#""format":"3""#), "it has format 3"),
         (edited("[768,2,2]", "[768,3,2]"), "but [768, 3] is needed"),
         (edited("[3,16,16]", "[3,16,17]"), "does not take images of shape [3, 16, 17]"),
     ];
@@ -189,4 +189,43 @@ fn stored_model_files_give_their_stored_logits() -> Result<()> {
         );
     }
     Ok(())
+}
+
+#[test]
+fn every_tensor_of_pytorchs_is_used_or_known_to_be_unused() {
+    let architecture = named("small-cnn", [1, 8, 8], 10);
+    let names =
+        ["conv1", "conv2", "fc1", "fc2"].map(|layer| [format!("{layer}.weight"), format!("{layer}.bias")]);
+    let file = |prefixes: &[&str], others: &[(&str, f32)]| {
+        let mut file = temper_train::Archive::default();
+        for prefix in prefixes {
+            names
+                .iter()
+                .flatten()
+                .for_each(|name| file.put_data(format!("{prefix}{name}"), [[0.0f32]].into()));
+        }
+        others.iter().for_each(|(name, value)| file.put_data(*name, [*value].into()));
+        PytorchWeights::read(&file.to_bytes(), &architecture, &cpu()).unwrap()
+    };
+    let normalization = |weights: PytorchWeights, prefix| {
+        let found = weights.choose(prefix).and_then(|weights| weights.normalization());
+        found
+            .map(|found| found.map(|found| [found.mean[0], found.deviation[0]]))
+            .map_err(|error| error.to_string())
+    };
+    let records = [("optimizer.state.0.exp_avg", 1.0), ("best_acc", 0.9)];
+    assert_eq!(normalization(file(&["model."], &records), ""), Ok(None));
+    assert_eq!(normalization(file(&[""], &[("mu", 127.5), ("sigma", 51.0)]), ""), Ok(Some([0.5, 0.2])));
+    assert!(
+        normalization(file(&["net."], &[("temperature", 2.0)]), "")
+            .unwrap_err()
+            .contains("`temperature` has no place")
+    );
+
+    let two = || file(&["ema.1.", "model.1."], &[("ema.0.mean", 0.25), ("model.0.mean", 0.5)]);
+    assert!(normalization(two(), "").unwrap_err().contains("`ema.1` and `model.1`; set the key `prefix`"));
+    assert_eq!(
+        [normalization(two(), "ema"), normalization(two(), "model.1")],
+        [0.25, 0.5].map(|mean| Ok(Some([mean, 1.0])))
+    );
 }

@@ -5,7 +5,8 @@ use std::fmt;
 use fuzzy_nn::Training;
 use serde::{Deserialize, Serialize};
 use temper_data::dataset::TargetColumn;
-use temper_lab::tabular::TaskName;
+use temper_data::table::Options;
+use temper_lab::tabular::{TableKeys, TaskName};
 use temper_lab::{All, Auto, CountOr, Invalid};
 use temper_nets::MlpConfig;
 
@@ -64,6 +65,8 @@ pub struct Config {
     pub(crate) dataset: DatasetName,
     pub(crate) target: TargetColumn,
     pub(crate) task: TaskName,
+    #[serde(flatten)]
+    pub(crate) table: Options,
     pub(crate) models: Vec<ModelName>,
     pub(crate) noise_levels: Vec<f64>,
     pub(crate) noise_deviation: f64,
@@ -107,6 +110,7 @@ impl Default for Config {
             dataset: DatasetName::Sample,
             target: TargetColumn::default(),
             task: TaskName::Auto,
+            table: Options::default(),
             models: vec![
                 ModelName::Rfnn,
                 ModelName::Fnn,
@@ -170,6 +174,10 @@ fn axis_within<T: Copy + PartialOrd + fmt::Display>(
 }
 
 impl Config {
+    pub(crate) fn table_keys(&self) -> TableKeys<'_> {
+        TableKeys { options: &self.table, target: &self.target, task: self.task }
+    }
+
     pub(crate) fn trials(&self) -> Result<Vec<Trial>, Invalid> {
         self.check()?;
         let folds = self.scored_folds.count().unwrap_or(self.folds);

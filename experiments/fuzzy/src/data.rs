@@ -4,9 +4,8 @@ use std::path::Path;
 
 use temper_data::dataset::Dataset;
 use temper_data::split::{fold, hold_out};
-use temper_data::table::Table;
 use temper_data::tables::{UciTable, cultivars};
-use temper_lab::{Failure, Invalid, Loaded, download_progress};
+use temper_lab::{Failure, Invalid, Loaded, Rules, download_progress};
 
 use crate::Config;
 use crate::config::DatasetName;
@@ -19,22 +18,24 @@ pub struct Data {
     pub(crate) name: String,
 }
 
-pub(crate) fn load(config: &Config, path: Option<&Path>) -> Result<Loaded<Data>, Failure> {
-    let (table, name, origin) = match (path, config.dataset) {
+pub(crate) fn load(config: &Config, path: Option<&Path>, rules: Rules) -> Result<Loaded<Data>, Failure> {
+    let keys = config.table_keys();
+    let (dataset, name, origin) = match (path, config.dataset) {
         (Some(path), _) => {
             let name = path.file_prefix().unwrap_or_default().to_string_lossy();
-            (Table::read(path)?, name.into(), path.display().to_string())
+            (keys.read(path, rules)?, name.into(), path.display().to_string())
         }
-        (None, DatasetName::Sample) => {
-            (cultivars(), "sample".into(), "the embedded sample, wines of three cultivars".into())
-        }
+        (None, DatasetName::Sample) => (
+            keys.apply(cultivars())?,
+            "sample".into(),
+            "the embedded sample, wines of three cultivars".into(),
+        ),
         (None, name) => (
-            downloadable(name)?.download(download_progress())?,
+            keys.apply(downloadable(name)?.download(download_progress())?)?,
             name.to_string(),
             format!("UCI's table {name}"),
         ),
     };
-    let dataset = Dataset::new(table, &config.target, config.task.into())?;
     let problem = format_args!(
         "is \"auto\", and the target is no class ({}); a study scores classifiers",
         dataset.describe()

@@ -89,16 +89,7 @@ impl Explain for FuzzyStudy {
     ) -> Result<String, Failure> {
         let (Readable { network, names, units, rules }, outcome) =
             (Readable::of(model)?, model.encoder().outcome());
-        let inputs = tabular::inputs(model, path, context)?;
-        if row > inputs.dims()[0] {
-            return Err(format!(
-                "there is no row {row}: {} has {} rows of data",
-                path.display(),
-                inputs.dims()[0]
-            )
-            .into());
-        }
-        let input = inputs.narrow(0, row - 1, 1);
+        let input = tabular::inputs(model, path, row, context)?;
         let (inference, predicted) = (network.explain(input.clone()), numbers(model.predict(&input)?.0));
         let said = numbers(if let Outcome::Classes(_) = outcome {
             softmax(inference.consequents, 2)

@@ -14,7 +14,7 @@ use std::path::Path;
 use burn::tensor::Device;
 pub use config::{Config, Trial};
 pub use data::Data;
-use temper_lab::{Experiment, Failure, Findings, Invalid, Loaded, Report, Row, TrialContext};
+use temper_lab::{Experiment, Failure, Findings, Invalid, Loaded, Report, Row, Rules, TrialContext};
 
 /// The experiment.
 #[derive(Debug)]
@@ -49,7 +49,16 @@ impl Experiment for FuzzyStudy {
     }
 
     fn load(config: &Config, path: Option<&Path>, _: &Device) -> Result<Loaded<Data>, Failure> {
-        data::load(config, path)
+        data::load(config, path, Rules::Current)
+    }
+
+    fn load_format_1(
+        config: &Config,
+        path: Option<&Path>,
+        _: &Device,
+        _: &str,
+    ) -> Result<Loaded<Data>, Failure> {
+        data::load(config, path, Rules::Format1)
     }
 
     fn run(

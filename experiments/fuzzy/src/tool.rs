@@ -6,8 +6,9 @@ use burn::tensor::Device;
 use fuzzy_nn::RfnnConfig;
 use serde::{Deserialize, Serialize};
 use temper_data::dataset::{Dataset, Scaling, TargetColumn};
-use temper_lab::tabular::{self, TaskName, Verdict, examples};
-use temper_lab::{Auto, CountOr, Failure, Table, Tool, ToolContext};
+use temper_data::table::Options;
+use temper_lab::tabular::{self, TableKeys, TaskName, Verdict, examples};
+use temper_lab::{Auto, CountOr, Failure, Predictions, Tool, ToolContext};
 use temper_models::{Predictor, TableModel};
 use temper_train::in_batches;
 
@@ -20,6 +21,8 @@ use crate::{Config, FuzzyStudy};
 pub struct FitConfig {
     target: TargetColumn,
     task: TaskName,
+    #[serde(flatten)]
+    table: Options,
     rules: Vec<usize>,
     epochs: CountOr<Auto>,
     batch_size: usize,
@@ -29,9 +32,18 @@ pub struct FitConfig {
 
 impl Default for FitConfig {
     fn default() -> Self {
-        let Config { target, task, epochs, batch_size, learning_rate, validation_share, .. } =
+        let Config { target, task, table, epochs, batch_size, learning_rate, validation_share, .. } =
             Config::default();
-        Self { target, task, rules: vec![5, 10, 20], epochs, batch_size, learning_rate, validation_share }
+        Self {
+            target,
+            task,
+            table,
+            rules: vec![5, 10, 20],
+            epochs,
+            batch_size,
+            learning_rate,
+            validation_share,
+        }
     }
 }
 
@@ -45,7 +57,8 @@ impl Tool for FuzzyStudy {
         let config =
             Config { rules, epochs, batch_size, learning_rate, validation_share, ..Config::default() };
         config.check()?;
-        let dataset = tabular::read(path, &settings.target, settings.task, context)?;
+        let keys = TableKeys { options: &settings.table, target: &settings.target, task: settings.task };
+        let dataset = keys.read_and_tell(path, context)?;
         let (rows, training) = (dataset.rows(), config.training());
         let first = fitting("rules", &config.rules, rows.len())?[0];
         let (rules, done) = search(&config, &dataset, seed, context)?.unwrap_or((first, 0.0));
@@ -54,9 +67,12 @@ impl Tool for FuzzyStudy {
         let (inputs, targets) = examples(&dataset, &encoder, rows, context.device())?;
         let rfnn = RfnnConfig::new(encoder.inputs(), targets.outputs()).with_rules(rules).with_seed(seed);
         let epochs = training.epochs_on(rows.len()) as f64;
+        let mut watch = tabular::loss_watch(&dataset);
         let network = training.fit(&rfnn, (&inputs, &targets), |epoch| {
-            context.reached(done + (1.0 - done) * epoch.number as f64 / epochs)
+            watch.see(epoch.loss);
+            context.reached(done + (1.0 - done) * epoch.number as f64 / epochs);
         })?;
+        watch.check(targets.loss(in_batches(&inputs, |batch| network.forward(batch)))?.into_scalar())?;
         context.note(format_args!(
             "Trained {rules} rules on all {} rows. `rules --model FILE` prints them.",
             rows.len()
@@ -69,8 +85,13 @@ impl Tool for FuzzyStudy {
         Ok(TableModel::from_bytes(bytes, device)?)
     }
 
-    fn predict(model: &TableModel, path: &Path, context: &ToolContext) -> Result<Table, Failure> {
-        tabular::predict(model, path, context)
+    fn predict(
+        model: &TableModel,
+        path: &Path,
+        context: &ToolContext,
+        out: &mut Predictions<'_>,
+    ) -> Result<(), Failure> {
+        tabular::predict(model, path, context, out)
     }
 }
 
@@ -82,7 +103,7 @@ fn search(
     seed: u64,
     context: &ToolContext,
 ) -> Result<Option<(usize, f64)>, Failure> {
-    let (kept, held) = tabular::validation_split(dataset, dataset.rows(), config.validation_share, seed);
+    let (kept, held) = dataset.validation_split(dataset.rows(), config.validation_share, seed);
     let Some(rules) = fitting("rules", &config.rules, kept.len()).ok().filter(|_| !held.is_empty()) else {
         return Ok(None);
     };

@@ -155,7 +155,8 @@ fn a_fitted_model_predicts_and_explains_in_the_users_words() {
     fs::write(sandbox.path("far.csv"), "y,<x>,heat\n1e90,-1e90,0\n").unwrap();
     sandbox.run("predict far.csv --model model --out far-out.csv");
     let far = &sandbox.rows("far-out.csv")[0];
-    assert!((far.values().filter_map(|value| value.parse::<f64>().ok()).sum::<f64>() - 1.0).abs() < 1e-4);
+    let probabilities = far.keys().filter(|column| column.starts_with("probability_"));
+    assert!((probabilities.map(|column| number(far, column)).sum::<f64>() - 1.0).abs() < 1e-4);
 }
 
 #[test]

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 use star_ensemble::{Method, Optimizer, StarConfig};
 use temper_data::dataset::{Encoder, TargetColumn};
+use temper_data::table::Options;
 use temper_lab::Invalid;
-use temper_lab::tabular::TaskName;
+use temper_lab::tabular::{TableKeys, TaskName};
 use temper_nets::MlpConfig;
 
 use crate::test_rows::TestRows;
@@ -24,6 +25,8 @@ pub struct Config {
     pub(crate) dataset: DatasetName,
     pub(crate) target: TargetColumn,
     pub(crate) task: TaskName,
+    #[serde(flatten)]
+    pub(crate) table: Options,
     pub(crate) test_rows: TestRows,
     pub(crate) methods: Vec<Method>,
     pub(crate) d: Vec<usize>,
@@ -45,6 +48,7 @@ impl Default for Config {
             dataset: DatasetName::Boston,
             target: TargetColumn::default(),
             task: TaskName::Auto,
+            table: Options::default(),
             test_rows: TestRows::Usual,
             methods: Method::ALL.into(),
             d: (1..=5).collect(),
@@ -62,6 +66,10 @@ impl Default for Config {
 }
 
 impl Config {
+    pub(crate) fn table_keys(&self) -> TableKeys<'_> {
+        TableKeys { options: &self.table, target: &self.target, task: self.task }
+    }
+
     pub(crate) fn check(&self) -> Result<(), Invalid> {
         Invalid::axis("methods", &self.methods)?;
         Invalid::axis("d", &self.d)?;

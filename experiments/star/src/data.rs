@@ -3,10 +3,9 @@
 use std::path::Path;
 
 use temper_data::dataset::Dataset;
-use temper_data::table::Table;
 use temper_data::tables::{UciTable, boston};
-use temper_data::{Split, holds_images, mnist, read_images};
-use temper_lab::{Failure, Loaded, download_progress};
+use temper_data::{Split, holds_images, mnist, read_images_as};
+use temper_lab::{Failure, Loaded, Rules, download_progress, images};
 use temper_nets::LeNetConfig;
 
 use crate::Config;
@@ -25,42 +24,41 @@ pub enum Data {
     Images(Split),
 }
 
-pub(crate) fn load(config: &Config, path: Option<&Path>) -> Result<Loaded<Data>, Failure> {
+pub(crate) fn load(config: &Config, path: Option<&Path>, rules: Rules) -> Result<Loaded<Data>, Failure> {
     let test_rows = config.test_rows.clone();
+    let keys = config.table_keys();
     match (path, config.dataset) {
         (Some(path), _) if holds_images(path) => {
-            images(read_images(path, IMAGE_SIDE)?.split, &path.display().to_string())
+            let photos = read_images_as(path, images::reading(IMAGE_SIDE, rules))?;
+            of_images(photos.split, &path.display().to_string(), rules)
         }
-        (Some(path), _) => table(config, Table::read(path)?, test_rows, &path.display().to_string()),
+        (Some(path), _) => of_table(keys.read(path, rules)?, test_rows, &path.display().to_string()),
         (None, DatasetName::FashionMnist) => {
-            images(mnist::download_fashion(download_progress())?, "Fashion-MNIST")
+            of_images(mnist::download_fashion(download_progress())?, "Fashion-MNIST", rules)
         }
-        (None, DatasetName::MillionSong) => table(
-            config,
-            UciTable::MILLION_SONG.download(download_progress())?,
-            test_rows,
-            "YearPredictionMSD",
-        ),
+        (None, DatasetName::MillionSong) => {
+            let table = UciTable::MILLION_SONG.download(download_progress())?;
+            of_table(keys.apply(table)?, test_rows, "YearPredictionMSD")
+        }
         (None, DatasetName::Boston) => {
             let test_rows = if test_rows == TestRows::Usual { TestRows::of_boston() } else { test_rows };
-            table(config, boston(), test_rows, "the embedded sample, Boston housing")
+            of_table(keys.apply(boston())?, test_rows, "the embedded sample, Boston housing")
         }
     }
 }
 
-fn table(config: &Config, table: Table, test_rows: TestRows, name: &str) -> Result<Loaded<Data>, Failure> {
-    let dataset = Dataset::new(table, &config.target, config.task.into())?;
+fn of_table(dataset: Dataset, test_rows: TestRows, name: &str) -> Result<Loaded<Data>, Failure> {
     let (_, test) = test_rows.split(&dataset, 0)?;
     let source = format!("{name} ({}; {} of the rows test)", dataset.describe(), test.len());
     Ok(Loaded { source, digest: dataset.digest(), data: Data::Table(dataset, test_rows) })
 }
 
-fn images(split: Split, name: &str) -> Result<Loaded<Data>, Failure> {
-    let split = temper_lab::images::with_test_images(split, name)?;
+fn of_images(split: Split, name: &str, rules: Rules) -> Result<Loaded<Data>, Failure> {
+    let split = images::with_test_images(split, name)?;
     LeNetConfig::new(split.train.shape(), split.classes.len()).check()?;
     Ok(Loaded {
         source: format!("{name} ({})", split.describe()),
-        digest: split.digest(),
+        digest: images::digest(&split, rules),
         data: Data::Images(split),
     })
 }

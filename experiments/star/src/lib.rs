@@ -14,7 +14,7 @@ use std::path::Path;
 use burn::tensor::Device;
 pub use config::Config;
 pub use data::Data;
-use temper_lab::{Experiment, Failure, Findings, Invalid, Loaded, Report, Row, TrialContext};
+use temper_lab::{Experiment, Failure, Findings, Invalid, Loaded, Report, Row, Rules, TrialContext};
 
 /// The experiment. A trial is one repeat, because its methods share their members.
 #[derive(Debug)]
@@ -43,7 +43,16 @@ impl Experiment for StarStudy {
     }
 
     fn load(config: &Config, path: Option<&Path>, _: &Device) -> Result<Loaded<Data>, Failure> {
-        data::load(config, path)
+        data::load(config, path, Rules::Current)
+    }
+
+    fn load_format_1(
+        config: &Config,
+        path: Option<&Path>,
+        _: &Device,
+        _: &str,
+    ) -> Result<Loaded<Data>, Failure> {
+        data::load(config, path, Rules::Format1)
     }
 
     fn run(

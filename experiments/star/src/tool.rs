@@ -6,8 +6,9 @@ use burn::tensor::Device;
 use serde::{Deserialize, Serialize};
 use star_ensemble::{Ensemble, Method};
 use temper_data::dataset::{Dataset, Encoder, Scaling, TargetColumn};
-use temper_lab::tabular::{self, TaskName, Verdict, examples, significant};
-use temper_lab::{Auto, CountOr, Failure, SummaryTable, Table, Tool, ToolContext};
+use temper_data::table::Options;
+use temper_lab::tabular::{self, TableKeys, TaskName, Verdict, examples, significant};
+use temper_lab::{Auto, CountOr, Failure, Predictions, SummaryTable, Tool, ToolContext};
 use temper_models::{Predictor, TableModel};
 
 use crate::trial::{loss_unit, of_mlps};
@@ -19,6 +20,8 @@ use crate::{Config, StarStudy};
 pub struct FitConfig {
     target: TargetColumn,
     task: TaskName,
+    #[serde(flatten)]
+    table: Options,
     method: Method,
     d: usize,
     hidden: Vec<usize>,
@@ -34,12 +37,14 @@ pub struct FitConfig {
 
 impl Default for FitConfig {
     fn default() -> Self {
-        let Config { target, task, hidden, dropout, learning_rate, weight_decay, warmup_share, .. } =
-            Config::default();
+        let Config {
+            target, task, table, hidden, dropout, learning_rate, weight_decay, warmup_share, ..
+        } = Config::default();
         let (method, epochs, batch_size) = (Method::SnapStarShot, CountOr::new(None), CountOr::new(None));
         Self {
             target,
             task,
+            table,
             method,
             d: 5,
             hidden,
@@ -86,9 +91,10 @@ impl Tool for StarStudy {
     fn fit(settings: &FitConfig, path: &Path, seed: u64, context: &ToolContext) -> Result<Vec<u8>, Failure> {
         settings.as_study(1).check()?;
         temper_lab::Invalid::share("validation_share", settings.validation_share)?;
-        let dataset = tabular::read(path, &settings.target, settings.task, context)?;
+        let keys = TableKeys { options: &settings.table, target: &settings.target, task: settings.task };
+        let dataset = keys.read_and_tell(path, context)?;
         let (all, config) = (dataset.rows(), settings.as_study(dataset.rows().len()));
-        let (kept, held) = tabular::validation_split(&dataset, all, settings.validation_share, seed);
+        let (kept, held) = dataset.validation_split(all, settings.validation_share, seed);
         let first_share = if held.is_empty() || kept.len() < 2 {
             0.0
         } else {
@@ -111,8 +117,13 @@ impl Tool for StarStudy {
         Ok(TableModel::from_bytes(bytes, device)?)
     }
 
-    fn predict(model: &TableModel, path: &Path, context: &ToolContext) -> Result<Table, Failure> {
-        tabular::predict(model, path, context)
+    fn predict(
+        model: &TableModel,
+        path: &Path,
+        context: &ToolContext,
+        out: &mut Predictions<'_>,
+    ) -> Result<(), Failure> {
+        tabular::predict(model, path, context, out)
     }
 }
 
@@ -126,16 +137,16 @@ fn train(
     [from, to]: [f64; 2],
 ) -> Result<(Encoder, Ensemble<2>), Failure> {
     let encoder = dataset.encoder(rows, Scaling::Standard);
-    let mut comparison = of_mlps(
-        config.training(seed),
-        &config.mlp(&encoder)?,
-        &examples(dataset, &encoder, rows, context.device())?,
-    )?;
+    let data = examples(dataset, &encoder, rows, context.device())?;
+    let mut comparison = of_mlps(config.training(seed), &config.mlp(&encoder)?, &data)?;
     let work = comparison.work(config.grid()) as f64;
+    let mut watch = tabular::loss_watch(dataset);
     let fitted = comparison.fit_observed(config.methods[0], config.d[0], |progress| {
         context.reached(from + (to - from) * progress.work_done as f64 / work);
+        watch.see(progress.epoch.loss);
         Ok::<_, Failure>(())
     })?;
+    watch.check(fitted.ensemble.score(&data.0, &data.1)?.ensemble.loss)?;
     Ok((encoder, fitted.ensemble))
 }
 

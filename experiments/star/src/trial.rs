@@ -75,6 +75,7 @@ pub(crate) fn on_images(
     let comparison = Comparison::new(training, make, Network::forward, (&inputs, &targets))?;
     let save = |ensemble| {
         Ok(Model::of_ensemble(architecture.clone(), &ensemble, input.clone(), images.classes.clone())?
+            .with_levels(images.train.levels())
             .to_bytes())
     };
     compare(config, comparison, (&test, 1.0), |_| Ok(Row::new()), save, context)

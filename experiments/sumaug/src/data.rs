@@ -4,32 +4,35 @@ use std::path::Path;
 
 use temper_data::cifar::Cifar;
 use temper_data::photos::Photos;
-use temper_data::{Split, mnist, read_images};
-use temper_lab::{CountOr, Failure, Invalid, Loaded, download_progress, images};
+use temper_data::{Split, mnist, read_images_as};
+use temper_lab::{CountOr, Failure, Invalid, Loaded, Rules, download_progress, images};
 
 use crate::Config;
 use crate::config::{Dataset, ScheduleName};
 
-pub(crate) fn load(config: &Config, path: Option<&Path>) -> Result<Loaded<Split>, Failure> {
-    let named = |split| Photos { split, skipped: Vec::new() };
+pub(crate) fn load(config: &Config, path: Option<&Path>, rules: Rules) -> Result<Loaded<Split>, Failure> {
     let (mut images, name) = match (path, config.dataset) {
-        (Some(path), _) => (read_images(path, config.image_size)?, path.display().to_string()),
-        (None, Dataset::Cifar10) => (named(Cifar::Ten.download(download_progress())?), "CIFAR-10".to_owned()),
-        (None, Dataset::Cifar100) => {
-            (named(Cifar::Hundred.download(download_progress())?), "CIFAR-100".to_owned())
+        (Some(path), _) => {
+            (read_images_as(path, images::reading(config.image_size, rules))?, path.display().to_string())
         }
-        (None, Dataset::Sample) => (named(mnist::sample()), "the embedded sample of MNIST".to_owned()),
+        (None, Dataset::Cifar10) => {
+            (Photos::from(Cifar::Ten.download(download_progress())?), "CIFAR-10".to_owned())
+        }
+        (None, Dataset::Cifar100) => {
+            (Photos::from(Cifar::Hundred.download(download_progress())?), "CIFAR-100".to_owned())
+        }
+        (None, Dataset::Sample) => (Photos::from(mnist::sample()), "the embedded sample of MNIST".to_owned()),
     };
     images.split = images::with_test_images(images.split, &name)?;
     check(config, &images.split, &name)?;
     Ok(Loaded {
         source: format!("{name} ({})", describe(&images)),
-        digest: images.split.digest(),
+        digest: images::digest(&images.split, rules),
         data: images.split,
     })
 }
 
-pub(crate) fn describe(Photos { split, skipped }: &Photos) -> String {
+pub(crate) fn describe(Photos { split, skipped, .. }: &Photos) -> String {
     let passed_over = skipped.first().map_or(String::new(), |first| {
         format!("; {} other files passed over, such as {}", skipped.len(), first.display())
     });

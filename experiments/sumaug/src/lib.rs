@@ -4,6 +4,7 @@
 mod batches;
 mod config;
 mod data;
+mod memory;
 mod published;
 mod recipe;
 mod report;
@@ -15,7 +16,7 @@ use std::path::Path;
 use burn::tensor::Device;
 pub use config::{Config, Trial};
 use temper_data::Split;
-use temper_lab::{Experiment, Failure, Findings, Invalid, Loaded, Report, Row, TrialContext};
+use temper_lab::{Experiment, Failure, Findings, Invalid, Loaded, Report, Row, Rules, TrialContext};
 use temper_models::NetworkName;
 
 /// The experiment.
@@ -50,8 +51,27 @@ impl Experiment for Sumaug {
         recipe::check_precision(config, device)
     }
 
-    fn load(config: &Config, path: Option<&Path>, _: &Device) -> Result<Loaded<Split>, Failure> {
-        data::load(config, path)
+    fn load(config: &Config, path: Option<&Path>, device: &Device) -> Result<Loaded<Split>, Failure> {
+        let loaded = data::load(config, path, Rules::Current)?;
+        let train = &loaded.data.train;
+        let per_class =
+            config.per_class.iter().map(|count| count.count().unwrap_or(train.len())).fold(1, usize::max);
+        memory::check(
+            config,
+            train.shape(),
+            train.len().min(per_class.saturating_mul(loaded.data.classes.len())),
+            device,
+        )?;
+        Ok(loaded)
+    }
+
+    fn load_format_1(
+        config: &Config,
+        path: Option<&Path>,
+        _: &Device,
+        _: &str,
+    ) -> Result<Loaded<Split>, Failure> {
+        data::load(config, path, Rules::Format1)
     }
 
     fn run(

@@ -174,7 +174,8 @@ impl<'a> Recipe<'a> {
 
     pub fn model(&self, network: &Network) -> Result<Model, Failure> {
         let model =
-            Model::new(self.architecture.clone(), network, self.input.clone(), self.classes.to_vec())?;
+            Model::new(self.architecture.clone(), network, self.input.clone(), self.classes.to_vec())?
+                .with_levels(self.train.levels());
         Ok(if self.saves_mixing() {
             model.with_test_time_mixing(self.config.tta_lambda, self.pool())?
         } else {

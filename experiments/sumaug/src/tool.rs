@@ -5,14 +5,17 @@ use std::path::Path;
 use burn::tensor::{Device, Tensor, TensorData};
 use serde::{Deserialize, Serialize};
 use temper_data::{photos, read_images};
-use temper_lab::{Auto, CountOr, Failure, Invalid, Row, Table, Tool, ToolContext};
+use temper_lab::{Auto, CountOr, Failure, Invalid, LossWatch, Predictions, Tool, ToolContext};
 use temper_models::Model;
+use temper_train::metrics::best_class;
 
 use crate::config::{Mixing, Precision, column_of};
 use crate::recipe::{Recipe, check_precision};
-use crate::{Config, NetworkName, Sumaug, data};
+use crate::{Config, NetworkName, Sumaug, data, memory};
 
-const PREDICTION_BATCH: usize = 64;
+/// Images are predicted so many at a time that they have about this many pixels.
+const PREDICTION_PIXELS: usize = 64 * 64 * 64;
+const MAX_PREDICTION_BATCH: usize = 64;
 
 /// The settings of `fit`. Those that a study has too mean the same.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -133,7 +136,9 @@ impl Tool for Sumaug {
         check_precision(&config, context.device())?;
         let images = read_images(path, config.image_size)?;
         data::check(&config, &images.split, &path.display().to_string())?;
+        memory::check(&config, images.split.train.shape(), images.split.train.len(), context.device())?;
         context.note(format_args!("Data: {}", data::describe(&images)));
+        context.note(format_args!("Classes: {}", images.split.class_counts()));
 
         let (data, (train, validation)) =
             (&images.split, images.split.train.hold_out(config.validation_share, seed));
@@ -142,7 +147,11 @@ impl Tool for Sumaug {
         let recipe =
             Recipe::new(&config, settings.start_k, architecture, &data.classes, &train, context.device());
         let mut cascade = recipe.cascade(seed)?;
+        let mut watch = LossWatch::of_classes(train.labels());
+        let mut last_loss = 0.0;
         while let Some(progress) = recipe.next_epoch(&mut cascade, &validation)? {
+            watch.see(progress.loss);
+            last_loss = progress.loss;
             context.reached(recipe.share_done(&progress));
             if progress.ended_stage {
                 context.note(format_args!(
@@ -151,6 +160,7 @@ impl Tool for Sumaug {
                 ));
             }
         }
+        watch.check(last_loss)?;
         let unseen = [("validation", &validation), ("test", &data.test)];
         for (part, images) in unseen.iter().filter(|(_, images)| !images.is_empty()) {
             let error = if recipe.saves_mixing() {
@@ -170,7 +180,12 @@ impl Tool for Sumaug {
         Ok(Model::from_bytes(bytes, device)?)
     }
 
-    fn predict(model: &Model, path: &Path, context: &ToolContext) -> Result<Table, Failure> {
+    fn predict(
+        model: &Model,
+        path: &Path,
+        context: &ToolContext,
+        out: &mut Predictions<'_>,
+    ) -> Result<(), Failure> {
         let (listing, shape @ [channels, height, width]) = (photos::list(path)?, model.input().shape);
         if let Some(first) = listing.others.first() {
             context.note(format_args!(
@@ -180,12 +195,11 @@ impl Tool for Sumaug {
             ));
         }
         let per_class = model.classes().iter().map(|class| format!("probability_{class}"));
-        let columns =
-            Vec::from_iter(["file".to_owned(), "prediction".to_owned()].into_iter().chain(per_class));
-        let mut rows = Vec::new();
-        for files in listing.images.chunks(PREDICTION_BATCH) {
-            let pixels =
-                photos::read_images(files, shape)?.into_iter().map(|byte| f32::from(byte) / 255.0).collect();
+        let mut header = Some(["file".to_owned(), "prediction".to_owned()].into_iter().chain(per_class));
+        let batch = (PREDICTION_PIXELS / (height * width)).clamp(1, MAX_PREDICTION_BATCH);
+        for (done, files) in (0..).step_by(batch).zip(listing.images.chunks(batch)) {
+            let bytes = photos::read_images_with(files, shape, model.levels())?;
+            let pixels = bytes.into_iter().map(|byte| f32::from(byte) / 255.0).collect();
             let images = Tensor::from_data(
                 TensorData::new(pixels, [files.len(), channels, height, width]),
                 context.device(),
@@ -194,27 +208,17 @@ impl Tool for Sumaug {
             if !probabilities.iter().all(|probability| probability.is_finite()) {
                 return Err("the model gives NaN; its file may be damaged".into());
             }
+            header.take().map_or(Ok(()), |names| out.header(names))?;
             for (file, probabilities) in files.iter().zip(probabilities.chunks(model.classes().len())) {
-                let best = model
-                    .classes()
+                out.text(&file.display().to_string())?;
+                out.text(&model.classes()[best_class(probabilities)])?;
+                probabilities
                     .iter()
-                    .zip(probabilities)
-                    .rev()
-                    .max_by(|a, b| a.1.total_cmp(b.1))
-                    .map_or("", |(class, _)| class);
-                let values = [file.display().to_string(), best.to_owned()]
-                    .into_iter()
-                    .chain(probabilities.iter().map(|probability| format!("{probability:.6}")));
-                rows.push(
-                    columns
-                        .iter()
-                        .map(String::as_str)
-                        .zip(Vec::from_iter(values).iter().map(String::as_str))
-                        .collect::<Row>(),
-                );
+                    .try_for_each(|probability| out.number(format_args!("{probability:.6}")))?;
+                out.end_row()?;
             }
-            context.reached(rows.len() as f64 / listing.images.len() as f64);
+            context.reached((done + files.len()) as f64 / listing.images.len() as f64);
         }
-        Ok(Table(rows))
+        Ok(())
     }
 }

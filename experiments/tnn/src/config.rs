@@ -179,9 +179,11 @@ impl Config {
         self.nuclear_weights.iter().try_for_each(|weight| Invalid::amount("nuclear_weights", *weight))?;
         let epsilon = self.epsilon.0;
         Invalid::unless(
-            (0.0..=1.0).contains(&epsilon),
+            (0.0..0.5).contains(&epsilon),
             "epsilon",
-            format_args!("must be from 0 to 1, as the pixels are, not {epsilon}"),
+            format_args!(
+                "must be from 0 to below 0.5, at which pixels from 0 to 1 can all be made grey, not {epsilon}"
+            ),
         )?;
         Invalid::rate("learning_rate", self.learning_rate)?;
         Invalid::amount("norm_bound", self.norm_bound)?;

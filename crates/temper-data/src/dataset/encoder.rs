@@ -1,6 +1,6 @@
 //! From rows of any table with the right columns to a network's inputs.
 
-use std::collections::HashMap;
+use std::borrow::Cow;
 use std::path::Path;
 
 use rand::{RngExt, SeedableRng};
@@ -9,9 +9,9 @@ use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 
 use super::feature::{Coding, Feature, moments};
-use super::{Dataset, Outcome, Scaling, listed};
-use crate::Result;
-use crate::table::{Column, MAX_CELLS, Naming, Table, TableProblem};
+use super::{Dataset, Outcome, Scaling};
+use crate::table::{ColumnSchema, Kind, MAX_CELLS, Naming, Options, Role, Schema, Table, TableProblem};
+use crate::{Error, Result};
 
 /// Rows are encoded a column at a time, in blocks that stay in the cache.
 const BLOCK_ROWS: usize = 4096;
@@ -28,6 +28,9 @@ pub struct Encoder {
     columns: usize,
     /// Whether they had names of their own.
     named: bool,
+    /// How the training table was read. A model of format 1 has none.
+    #[serde(default)]
+    schema: Option<Schema>,
 }
 
 /// Rows as a network's inputs.
@@ -58,15 +61,11 @@ impl Encoded {
 impl Dataset {
     /// Learns scales, categories and what fills a gap from `rows` alone.
     pub fn encoder(&self, rows: &[usize], scaling: Scaling) -> Encoder {
-        let (columns, used) = (self.table.columns(), self.table.used());
+        let columns = self.table.columns();
         let feature = |(index, categorical): &(usize, bool)| {
-            let (column, code) =
-                (&columns[*index], if *categorical { Coding::of_categories } else { Coding::of_numbers });
-            Feature {
-                name: column.name().to_owned(),
-                place: index - used.start,
-                coding: code(column, rows, scaling),
-            }
+            let column = &columns[*index];
+            let code = if *categorical { Coding::of_categories } else { Coding::of_numbers };
+            Feature { name: column.name().to_owned(), place: *index, coding: code(column, rows, scaling) }
         };
         let outcome = self.classes().map(<[_]>::to_vec).map_or_else(
             || {
@@ -78,10 +77,11 @@ impl Dataset {
         Encoder {
             features: self.features.iter().map(feature).collect(),
             target: columns[self.target].name().to_owned(),
-            target_place: self.target - used.start,
+            target_place: self.target,
             outcome,
-            columns: used.len(),
+            columns: columns.len(),
             named: self.table.naming() != Naming::Position,
+            schema: Some(self.table.schema()).filter(|schema| !schema.is_format_1).cloned(),
         }
     }
 }
@@ -115,13 +115,57 @@ impl Encoder {
         &self.outcome
     }
 
-    /// Reads a table to predict, whose header is known by the features' names.
+    /// How new tables are read.
+    pub fn schema(&self) -> Cow<'_, Schema> {
+        self.schema.as_ref().map_or_else(|| Cow::Owned(self.schema_of_format_1()), Cow::Borrowed)
+    }
+
+    /// All that a model of format 1 knows of its table's columns.
+    fn schema_of_format_1(&self) -> Schema {
+        let unknown = |place| ColumnSchema::new(format!("column {}", place + 1), Kind::Number, Role::Empty);
+        let mut columns = Vec::from_iter((0..self.columns).map(unknown));
+        columns[self.target_place] = ColumnSchema::new(self.target.clone(), Kind::Number, Role::Target);
+        for Feature { name, place, coding } in &self.features {
+            let kind = if let Coding::Number { .. } = coding { Kind::Number } else { Kind::Code };
+            columns[*place] = ColumnSchema::new(name.clone(), kind, Role::Feature);
+        }
+        Schema::of_format_1(if self.named { Naming::Header } else { Naming::Position }, columns)
+    }
+
+    /// Whether its parts fit each other, as they do unless a file was damaged.
+    pub fn is_consistent(&self) -> bool {
+        let mut places = self.features.iter().map(|feature| feature.place).chain([self.target_place]);
+        self.columns <= crate::table::MAX_COLUMNS + 1
+            && places.all(|place| place < self.columns)
+            && self.schema.as_ref().is_none_or(|schema| schema.columns.len() == self.columns)
+    }
+
+    /// Reads a table to predict as the training table was read.
     ///
     /// # Errors
-    /// As [`Table::read`].
+    /// As [`read_parts`](Self::read_parts), or if it has more than [`MAX_CELLS`].
     pub fn read(&self, path: &Path) -> Result<Table> {
-        let names = self.features.iter().filter(|_| self.named).map(|feature| feature.name.as_str());
-        Table::read_expecting(path, &Vec::from_iter(names))
+        let mut whole = None::<Table>;
+        self.read_parts(path, &Options::default(), |part| match &mut whole {
+            Some(whole) => whole.append(&part),
+            None => Ok(_ = whole.insert(part)),
+        })?;
+        whole.ok_or_else(|| Error::Table { path: path.into(), problem: TableProblem::Empty })
+    }
+
+    /// Reads a table of any length as the training table was read, and hands it to `take` in parts of about a
+    /// million cells. Only what the new file proves, or `options` say, overrides the [`schema`](Self::schema).
+    /// A part has the training table's columns, in their order.
+    ///
+    /// # Errors
+    /// If the file is unreadable or ambiguous, or lacks a feature. An error of `take` ends the reading.
+    pub fn read_parts<E: From<Error>>(
+        &self,
+        path: &Path,
+        options: &Options,
+        take: impl FnMut(Table) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        self.schema().read_parts(path, options, take)
     }
 
     /// Encodes `rows` of `table`. Columns are found by name, in any order; without names on both
@@ -130,70 +174,28 @@ impl Encoder {
     /// # Errors
     /// If a column is missing, or a column of numbers has a word.
     pub fn encode(&self, table: &Table, rows: &[usize]) -> Result<Encoded> {
-        let (columns, inputs) = (self.columns_in(table)?, self.inputs());
+        let places = self.schema().places_in(table)?;
+        let inputs = self.inputs();
         if rows.len().saturating_mul(inputs) > 2 * MAX_CELLS {
             return Err(table.error(TableProblem::TooLarge));
         }
-        for (feature, column) in self.features.iter().zip(&columns) {
-            if let (Coding::Number { .. }, Some(column)) = (&feature.coding, column) {
-                column.word_rows().next().map_or(Ok(()), |row| Err(table.stray_word(column, row)))?;
+        for feature in &self.features {
+            if let (Coding::Number { .. }, Some(place)) = (&feature.coding, places[feature.place]) {
+                table.check_numbers(place)?;
             }
         }
-        let (mut values, mut imputed) = (vec![0.0; rows.len() * inputs], 0);
+        let mut values = vec![0.0; rows.len() * inputs];
+        let mut imputed = 0;
         for (rows, block) in rows.chunks(BLOCK_ROWS).zip(values.chunks_mut(BLOCK_ROWS * inputs)) {
             let mut first = 0;
-            for (feature, column) in self.features.iter().zip(&columns) {
-                let sources = rows.iter().map(|row| column.map(|column| (column, *row)));
-                imputed += feature.coding.encode(sources.zip(block[first..].chunks_mut(inputs)));
+            for feature in &self.features {
+                let column = places[feature.place].map(|place| &table.columns()[place]);
+                imputed += feature
+                    .coding
+                    .encode(column, rows.iter().copied().zip(block[first..].chunks_mut(inputs)));
                 first += feature.coding.inputs();
             }
         }
         Ok(Encoded { values, shape: [rows.len(), inputs], imputed })
-    }
-
-    /// Each feature's column, or `None` for one that a sparse file leaves out.
-    fn columns_in<'a>(&self, table: &'a Table) -> Result<Vec<Option<&'a Column>>> {
-        let columns = table.columns();
-        if !self.named || table.naming() == Naming::Position {
-            let span = [table.used(), 0..columns.len()]
-                .into_iter()
-                .find(|span| self.columns.wrapping_sub(span.len()) <= 1);
-            let span = span.ok_or_else(|| {
-                table.error(TableProblem::Unusable(format!(
-                    "it has {} columns, but without names to go by, the model needs {} in its training table's order, or {} with the target",
-                    table.used().len(),
-                    self.columns.saturating_sub(1),
-                    self.columns
-                )))
-            })?;
-            let place =
-                |place: usize| place - usize::from(span.len() < self.columns && place > self.target_place);
-            return Ok(self
-                .features
-                .iter()
-                .map(|feature| columns.get(span.start + place(feature.place)))
-                .collect());
-        }
-        let mut exact = HashMap::<&str, Vec<usize>>::new();
-        columns
-            .iter()
-            .enumerate()
-            .for_each(|(index, column)| exact.entry(column.name()).or_default().push(index));
-        let (mut found, mut missing) = (Vec::new(), Vec::new());
-        for Feature { name, .. } in &self.features {
-            let is_sparse = table.naming() == Naming::Sparse && name.starts_with("feature ");
-            let alike = || if is_sparse || missing.len() > 100 { Vec::new() } else { table.find(name) };
-            match exact.get(&**name).cloned().unwrap_or_else(alike)[..] {
-                [index] => found.push(Some(&columns[index])),
-                [] if is_sparse => found.push(None),
-                [] => missing.push(format!("`{name}`")),
-                _ => return Err(table.error(TableProblem::RepeatedName(name.clone()))),
-            }
-        }
-        if missing.is_empty() {
-            Ok(found)
-        } else {
-            Err(table.error(TableProblem::MissingColumns(listed(&missing))))
-        }
     }
 }

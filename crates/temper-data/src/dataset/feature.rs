@@ -1,14 +1,12 @@
-//! What a column is good for, and how its cells become a network's inputs.
+//! How a column's cells become a network's inputs.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
-use crate::table::{Cell, Column, Table, folded};
+use crate::table::Column;
+use crate::table::words::{label_key, label_number, lone_label_key};
 
-/// At most this many different whole numbers may be labels.
-pub(super) const MAX_LABEL_NUMBERS: usize = 20;
 /// A column's most common categories get an input each. The others count as missing.
 const MAX_CATEGORIES: usize = 256;
 /// Scaled values are held within this, so that no typing error overflows a network.
@@ -21,57 +19,6 @@ pub enum Scaling {
     Standard,
     /// To the range from −1 to 1.
     Range,
-}
-
-pub(super) enum Role {
-    Number,
-    Category,
-    Useless(&'static str),
-}
-
-pub(super) fn role_of(table: &Table, column: &Column) -> Result<Role> {
-    if column.is_blank() {
-        return Ok(Role::Useless("empty"));
-    }
-    if column.word_rows().next().is_none() {
-        // A row's number gives away the target of a sorted table.
-        let is_index = ["id", "index", "unnamed: 0"].contains(&&*folded(column.name()))
-            || !column.is_named() && table.naming() == crate::table::Naming::Header;
-        let is_whole = column.numbers().iter().all(|number| number.fract() == 0.0);
-        let identifies = || {
-            HashSet::<u64>::from_iter(column.numbers().iter().map(|number| number.to_bits())).len()
-                == table.rows()
-        };
-        return Ok(if is_index && is_whole && identifies() {
-            Role::Useless("row numbers")
-        } else {
-            Role::Number
-        });
-    }
-    if let Some(row) = first_stray_word(column) {
-        return Err(table.stray_word(column, row));
-    }
-    let texts = || (0..table.rows()).filter_map(|row| column.text(row));
-    let different = HashSet::<_>::from_iter(texts()).len();
-    let identifies = different > MAX_LABEL_NUMBERS && 2 * different > texts().count();
-    Ok(if identifies { Role::Useless("text that seldom repeats") } else { Role::Category })
-}
-
-/// Whether the column's numbers are few and whole.
-pub(super) fn looks_like_labels(column: &Column) -> bool {
-    let mut seen = HashSet::new();
-    column.numbers().iter().filter(|number| !number.is_nan()).all(|number| {
-        seen.insert(number.to_bits());
-        number.fract() == 0.0 && seen.len() <= MAX_LABEL_NUMBERS
-    })
-}
-
-/// The first word of a column that is meant to hold numbers. Categories such as 2, 3, 4 and `more`
-/// are told apart by their few whole numbers and their common words.
-pub(super) fn first_stray_word(column: &Column) -> Option<usize> {
-    let (first, words) = (column.word_rows().next()?, column.word_rows().count());
-    let numbers = column.numbers().iter().filter(|number| !number.is_nan()).count();
-    (numbers > words && (words == 1 || numbers > 9 * words || !looks_like_labels(column))).then_some(first)
 }
 
 /// The mean and the standard deviation, or 1 in place of none.
@@ -138,31 +85,30 @@ impl Coding {
         }
     }
 
-    /// Writes each cell's inputs at the start of its slot, and returns the number of gaps.
-    pub fn encode<'a>(&self, cells: impl Iterator<Item = (Source<'a>, &'a mut [f32])>) -> usize {
+    /// Writes the inputs of each of `rows` at the start of its slot, and returns the number of gaps. Without a
+    /// `column`, they are the zeros that a sparse file leaves out.
+    pub fn encode<'a>(
+        &self,
+        column: Option<&Column>,
+        rows: impl Iterator<Item = (usize, &'a mut [f32])>,
+    ) -> usize {
         let mut gaps = 0;
         match self {
-            Self::Number { mean, centre, unit } => cells.for_each(|(source, slot)| {
-                let value = source.map_or(0.0, |(column, row)| column.numbers()[row]);
+            Self::Number { mean, centre, unit } => rows.for_each(|(row, slot)| {
+                let value = column.map_or(0.0, |column| column.numbers()[row]);
                 gaps += usize::from(value.is_nan());
                 let scaled = (if value.is_nan() { *mean } else { value } - centre) / unit;
                 slot[0] = if *unit > 0.0 { scaled.clamp(-LARGEST_INPUT, LARGEST_INPUT) as f32 } else { 0.0 };
             }),
             Self::Category { shares, off } => {
-                let places = || shares.iter().map(|(text, _)| text).enumerate().rev();
-                let exact: HashMap<&str, usize> = places().map(|(place, text)| (&**text, place)).collect();
-                let loose: HashMap<String, usize> =
-                    places().map(|(place, text)| (folded(text), place)).collect();
-                cells.for_each(|(source, slot)| {
-                    let place = source.and_then(|(column, row)| {
-                        let text = column.text(row)?;
-                        let plain = if let Cell::Number(number) = column.cell(row) {
-                            number.to_string()
-                        } else {
-                            folded(&text)
-                        };
-                        exact.get(&*text).or(loose.get(&plain)).copied()
-                    });
+                let mut categories = Categories::new(shares);
+                rows.for_each(|(row, slot)| {
+                    let place = match column {
+                        Some(column) => {
+                            column.text(row).and_then(|text| categories.find(&text, column.numbers()[row]))
+                        }
+                        None => categories.find("0", 0.0),
+                    };
                     gaps += usize::from(place.is_none());
                     for (index, (input, (_, share))) in slot.iter_mut().zip(shares).enumerate() {
                         let share = place.map_or(*share, |place| f64::from(place == index));
@@ -175,5 +121,30 @@ impl Coding {
     }
 }
 
-/// A column and a row, or `None` for a zero that a sparse file leaves out.
-pub(super) type Source<'a> = Option<(&'a Column, usize)>;
+/// Finds a label among the training table's: by its spelling, else as the same label, else by its number.
+struct Categories<'a> {
+    shares: &'a [(String, f64)],
+    exact: HashMap<&'a str, usize>,
+    alike: Option<(HashMap<String, usize>, HashMap<u64, usize>)>,
+}
+
+impl<'a> Categories<'a> {
+    fn new(shares: &'a [(String, f64)]) -> Self {
+        Self { shares, exact: shares.iter().map(|(text, _)| &**text).zip(0..).collect(), alike: None }
+    }
+
+    /// `number` is what `text` stands for, or NaN.
+    fn find(&mut self, text: &str, number: f64) -> Option<usize> {
+        if let Some(place) = self.exact.get(text) {
+            return Some(*place);
+        }
+        // Backwards, so that the most common of those that are alike is kept.
+        let labels = || self.shares.iter().map(|(text, _)| text).enumerate().rev();
+        let (keys, numbers) = self.alike.get_or_insert_with(|| {
+            let keys = labels().map(|(place, text)| (lone_label_key(text), place)).collect();
+            (keys, labels().filter_map(|(place, text)| Some((label_number(text)?, place))).collect())
+        });
+        let key = label_key(text, Some(number).filter(|number| !number.is_nan()));
+        keys.get(&key).or(numbers.get(&number.to_bits())).copied()
+    }
+}

@@ -4,9 +4,8 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::feature::{MAX_LABEL_NUMBERS, first_stray_word, looks_like_labels};
 use crate::Result;
-use crate::table::{Cell, Column, Naming, Table, TableProblem, folded};
+use crate::table::{Column, Kind, MAX_LABEL_NUMBERS, Table, TableProblem};
 
 const MAX_CLASSES: usize = 1000;
 
@@ -17,54 +16,6 @@ pub enum Task {
     Regression,
     /// One of some labels.
     Classification,
-}
-
-/// Which column is the target.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(untagged, expecting = "a column's name or number")]
-pub enum TargetColumn {
-    /// Counted from 1, or backwards from −1.
-    Number(i64),
-    /// A name. If no column has it and it is a number, that column.
-    Name(String),
-}
-
-impl Default for TargetColumn {
-    /// The last column.
-    fn default() -> Self {
-        Self::Number(-1)
-    }
-}
-
-impl TargetColumn {
-    pub(super) fn find(&self, table: &Table) -> Result<usize> {
-        let (name, mut used) = (
-            match self {
-                Self::Number(number) => number.to_string(),
-                Self::Name(name) => name.clone(),
-            },
-            table.used(),
-        );
-        let count = used.len();
-        let numbered = name.parse::<i64>().ok().and_then(|number| {
-            let place = usize::try_from(number.unsigned_abs()).ok()?.checked_sub(1)?;
-            if number > 0 { used.nth(place) } else { used.nth_back(place) }
-        });
-        let named = table.find(&name).first().copied();
-        let found = if matches!(self, Self::Number(_)) { numbered.or(named) } else { named.or(numbered) };
-        found.ok_or_else(|| {
-            let likeness = |column: &&Column| {
-                (1e6 * strsim::jaro_winkler(&folded(column.name()), &folded(&name))) as u64
-            };
-            let hint = match table.columns().iter().max_by_key(likeness) {
-                Some(nearest) if table.naming() == Naming::Header && name.parse::<i64>().is_err() => {
-                    format!("the nearest name is `{}`", nearest.name())
-                }
-                _ => format!("give a number from 1 to {count}"),
-            };
-            table.error(TableProblem::UnknownTarget { target: name, hint })
-        })
-    }
 }
 
 /// What a model's outputs stand for.
@@ -92,24 +43,45 @@ impl Outcome {
     }
 }
 
-/// For classification, the classes' names and the class of each row of the table.
+/// Whether a column of numbers holds classes: a few whole numbers that are small or come again and again.
+fn numbers_are_classes(column: &Column, is_format_1: bool) -> bool {
+    let rows = column.values().count();
+    let is_small = column.values().all(|number| number.abs() <= MAX_LABEL_NUMBERS as f64);
+    let most = if is_small { rows - 1 } else { rows / 2 };
+    let most = if is_format_1 { MAX_LABEL_NUMBERS } else { most.clamp(2, MAX_LABEL_NUMBERS) };
+    column.is_whole() && column.has_few_numbers(most)
+}
+
+/// Refuses a target in which `NA` stands among codes like it, since a class or some rows would be made up or lost.
+fn check_markers(table: &Table, place: usize) -> Result<()> {
+    let column = &table.columns()[place];
+    let doubtful = table.schema().columns[place].doubtful_row;
+    let Some(row) = doubtful else { return Ok(()) };
+    let line = table.lines()[row] as usize;
+    let cell = column.text(row).unwrap_or_default().into_owned();
+    Err(table.error(TableProblem::AmbiguousMarker { line, column: column.name().to_owned(), cell }))
+}
+
+/// For classification, the classes' names and the class of each row of the table. The target is the column
+/// at `place`, and `rows` have one.
 pub(super) fn classes(
     table: &Table,
-    column: &Column,
+    place: usize,
     rows: &[usize],
     task: Option<Task>,
 ) -> Result<Option<(Vec<String>, Vec<u32>)>> {
-    let first_word = column.word_rows().next();
-    let stray = match task {
-        Some(Task::Regression) => first_word,
-        Some(Task::Classification) => None,
-        None => first_stray_word(column),
+    check_markers(table, place)?;
+    let column = &table.columns()[place];
+    let schema = &table.schema().columns[place];
+    let has_classes = match task {
+        Some(task) => task == Task::Classification,
+        None if schema.kind != Kind::Number || schema.declared => schema.kind.is_categorical(),
+        None => {
+            column.stray_rows().next().is_none() && numbers_are_classes(column, table.schema().is_format_1)
+        }
     };
-    if let Some(row) = stray {
-        return Err(table.stray_word(column, row));
-    }
-    if task.map_or(first_word.is_none() && !looks_like_labels(column), |task| task == Task::Regression) {
-        return Ok(None);
+    if !has_classes {
+        return table.check_numbers(place).map(|()| None);
     }
     let mut first_rows = HashMap::new();
     for row in rows {
@@ -125,7 +97,8 @@ pub(super) fn classes(
         }
     }
     let mut examples = Vec::from_iter(first_rows.into_values());
-    let size = |row: usize| if let Cell::Number(number) = column.cell(row) { number } else { f64::INFINITY };
+    // A word's NaN becomes infinity, so that words come last.
+    let size = |row: usize| column.numbers()[row].min(f64::INFINITY);
     examples
         .sort_by(|a, b| size(*a).total_cmp(&size(*b)).then_with(|| column.text(*a).cmp(&column.text(*b))));
     let names = Vec::from_iter(examples.iter().filter_map(|row| column.text(*row)).map(String::from));

@@ -1,77 +1,112 @@
-//! One image file as the bytes that a network takes.
+//! Decoding an image file.
 
-use std::fs::File;
-use std::io::{BufReader, Read};
+use std::io::Cursor;
 use std::path::Path;
 
-use image::imageops::{self, FilterType};
-use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, RgbImage};
+use image::{ColorType, DynamicImage, ImageDecoder, ImageFormat, ImageReader, RgbImage, Rgba, Rgba32FImage};
 
+use super::Levels;
 use crate::{Error, Result};
 
 /// The most pixels of one image: 134 million.
 pub const MAX_PIXELS: u64 = 1 << 27;
 
-/// Reads an image as `[channels, height, width]`, with 1 channel for grey or 3 for colour.
-///
-/// It is turned upright by its EXIF tag, laid on white if it is transparent, cropped about its centre
-/// to the shape's proportions, and scaled. Its contents tell its format, whatever its name says.
-///
-/// # Errors
-/// If the file is not a whole JPEG, PNG, WebP, GIF, BMP or TIFF image, or has more than [`MAX_PIXELS`].
-pub fn read_image(path: &Path, [channels, height, width]: [usize; 3]) -> Result<Vec<u8>> {
-    let upright =
-        decode(path).map_err(|cause| Error::content(path, format!("the image cannot be read: {cause}")))?;
-    let scale = (f64::from(upright.width()) / width as f64).min(f64::from(upright.height()) / height as f64);
-    let [kept_width, kept_height] = [width, height].map(|side| ((side as f64 * scale).round() as u32).max(1));
-    let centre = imageops::crop_imm(
-        &upright,
-        upright.width().saturating_sub(kept_width) / 2,
-        upright.height().saturating_sub(kept_height) / 2,
-        kept_width,
-        kept_height,
-    );
-    let scaled =
-        DynamicImage::from(imageops::resize(&*centre, width as u32, height as u32, FilterType::Triangle));
-    let interleaved = if channels == 1 { scaled.into_luma8().into_raw() } else { scaled.into_bytes() };
-    Ok((0..channels)
-        .flat_map(|channel| interleaved.iter().copied().skip(channel).step_by(channels))
-        .collect())
+pub(super) type Failure = Box<dyn std::error::Error>;
+
+/// An upright image.
+pub(super) struct Picture {
+    pub image: DynamicImage,
+    /// The file's values that the image's black and white stand for.
+    pub span: Levels,
+    /// The range of the file's type.
+    pub nominal: Levels,
 }
 
-fn decode(path: &Path) -> std::result::Result<RgbImage, Box<dyn std::error::Error>> {
-    let mut reader = ImageReader::open(path)?.with_guessed_format()?;
+impl Picture {
+    pub fn of_bytes(image: RgbImage) -> Self {
+        Self { image: image.into(), span: Levels::BYTES, nominal: Levels::BYTES }
+    }
+
+    /// From `samples` values to a pixel: grey, grey and alpha, or three colours. `image` clips floats to the
+    /// range from 0 to 1, so they are brought into it. NaN is black.
+    pub fn of_values([width, height]: [u32; 2], samples: usize, values: &[f64], nominal: Levels) -> Self {
+        let colours = values.iter().copied().step_by(if samples == 2 { 2 } else { 1 });
+        let span = if nominal == Levels::BYTES { nominal } else { Levels::spanning(colours) };
+        let share = |levels: Levels, value: f64| {
+            if value.is_nan() { 0.0 } else { levels.share(value).clamp(0.0, 1.0) as f32 }
+        };
+        let image = Rgba32FImage::from_fn(width, height, |x, y| {
+            let pixel = &values[samples * (y as usize * width as usize + x as usize)..][..samples];
+            let [red, green, blue] =
+                [0, 1, 2].map(|channel| share(span, pixel[if samples == 3 { channel } else { 0 }]));
+            Rgba([red, green, blue, if samples == 2 { share(nominal, pixel[1]) } else { 1.0 }])
+        });
+        Self { image: image.into(), span, nominal }
+    }
+
+    pub fn is_deep(&self) -> bool {
+        self.nominal != Levels::BYTES
+    }
+}
+
+pub(super) fn decode(path: &Path) -> Result<Picture> {
+    decode_file(path).map_err(|cause| Error::content(path, format!("the image cannot be read: {cause}")))
+}
+
+/// False if the file's header shows that it has 8 bits.
+pub(super) fn may_be_deep(path: &Path) -> bool {
+    let colour = || -> std::result::Result<ColorType, Failure> {
+        Ok(ImageReader::open(path)?.with_guessed_format()?.into_decoder()?.color_type())
+    };
+    colour().map_or(true, |colour| colour.bytes_per_pixel() > colour.channel_count())
+}
+
+pub(super) fn check_size(width: u32, height: u32) -> std::result::Result<(), Failure> {
+    if (1..=MAX_PIXELS).contains(&(u64::from(width) * u64::from(height))) {
+        return Ok(());
+    }
+    Err(format!("it has {width} × {height} pixels, and the limit is {MAX_PIXELS} in all").into())
+}
+
+fn decode_file(path: &Path) -> std::result::Result<Picture, Failure> {
+    if path.metadata()?.len() > 16 * MAX_PIXELS {
+        return Err("the file is larger than the limit of 2 GiB".into());
+    }
+    let bytes = std::fs::read(path)?;
+    let format = image::guess_format(&bytes).or_else(|_| ImageFormat::from_path(path))?;
+    if format == ImageFormat::Tiff
+        && let Some(picture) = super::tiff::decode(&bytes)?
+    {
+        return Ok(picture);
+    }
+    let mut reader = ImageReader::with_format(Cursor::new(&bytes), format);
     let mut limits = image::Limits::default();
     limits.max_alloc = Some(8 * MAX_PIXELS);
     reader.limits(limits);
-    let is_jpeg = reader.format() == Some(ImageFormat::Jpeg);
     let mut decoder = reader.into_decoder()?;
     let (width, height) = decoder.dimensions();
-    if !(1..=MAX_PIXELS).contains(&(u64::from(width) * u64::from(height))) {
-        return Err(format!("it has {width} × {height} pixels, and the limit is {MAX_PIXELS} in all").into());
-    }
-    if is_jpeg && jpeg_is_cut(BufReader::new(File::open(path)?))? {
+    check_size(width, height)?;
+    if format == ImageFormat::Jpeg && jpeg_is_cut(&bytes) {
         return Err("the file is truncated".into());
     }
     // A garbled tag is no reason to refuse the picture.
     let orientation = decoder.orientation().unwrap_or(image::metadata::Orientation::NoTransforms);
     let mut image = DynamicImage::from_decoder(decoder)?;
     image.apply_orientation(orientation);
-    if !image.has_alpha() {
-        return Ok(image.into_rgb8());
-    }
-    let image = image.into_rgba8();
-    Ok(RgbImage::from_fn(image.width(), image.height(), |x, y| {
-        let [red, green, blue, alpha] = image.get_pixel(x, y).0.map(u32::from);
-        [red, green, blue].map(|level| ((level * alpha + 255 * (255 - alpha) + 127) / 255) as u8).into()
-    }))
+    let nominal = match image.color().bytes_per_pixel() / image.color().channel_count() {
+        1 => Levels::BYTES,
+        2 => Levels::WORDS,
+        _ => {
+            let values = Vec::from_iter(image.to_rgb32f().iter().copied().map(f64::from));
+            return Ok(Picture::of_values([image.width(), image.height()], 3, &values, Levels::UNIT));
+        }
+    };
+    Ok(Picture { image, span: nominal, nominal })
 }
 
 /// Whether a JPEG lacks its end marker. The decoder would silently fill in the rest with grey.
-fn jpeg_is_cut(mut file: impl Read) -> std::io::Result<bool> {
+fn jpeg_is_cut(bytes: &[u8]) -> bool {
     const START_OF_SCAN: u8 = 0xda;
-    let mut bytes = Vec::new();
-    file.read_to_end(&mut bytes)?;
     // The segments before the scan are skipped, because a thumbnail in them has an end marker of its own.
     let mut rest = bytes.get(2..).unwrap_or_default();
     while let [0xff, marker, high, low, ..] = *rest
@@ -80,5 +115,5 @@ fn jpeg_is_cut(mut file: impl Read) -> std::io::Result<bool> {
         let len = if marker == 0xff { 1 } else { 2 + usize::from(u16::from_be_bytes([high, low])) };
         rest = rest.get(len..).unwrap_or_default();
     }
-    Ok(!rest.windows(2).any(|pair| pair == [0xff, 0xd9]))
+    memchr::memmem::find(rest, &[0xff, 0xd9]).is_none()
 }

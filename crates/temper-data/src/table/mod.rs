@@ -1,36 +1,54 @@
-//! The one reader of tables: delimited and aligned text, LIBSVM, workbooks, and MATLAB and NumPy
-//! arrays, plain, gzipped or zipped. The contents decide the format, not the file's name.
+//! The one reader of tables: delimited and aligned text, LIBSVM, ARFF, Parquet, workbooks, and MATLAB and
+//! NumPy arrays, plain, gzipped or zipped. The contents decide the format, not the file's name.
+//!
+//! A file is read in three steps. Its format gives the cells as they were written. A [`Schema`] says what
+//! they mean: it is guessed once, from a training table and the user's [`Options`], and every later table
+//! follows it. The cells and the schema then give the [`Column`]s.
 
-mod arrays;
 mod column;
-mod container;
-mod dialect;
-mod layout;
-mod libsvm;
+mod date;
+mod follow;
+mod format_1;
+mod formats;
+mod guess;
+mod missing;
+mod names;
+mod notation;
 mod number;
+mod options;
 mod problem;
-mod text;
-mod workbook;
+mod schema;
+mod totals;
+pub(crate) mod words;
+mod written;
 
-use std::collections::HashSet;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 pub use column::{Cell, Column};
+pub use date::{DateOrder, date_text};
+pub(crate) use guess::{MAX_LABEL_NUMBERS, Target};
+pub use names::ColumnName;
+pub(crate) use names::is_identifier_name;
+pub use number::Decimal;
+pub use options::{Header, Options, Separator};
 pub use problem::TableProblem;
+pub use schema::{ColumnSchema, Kind, Role, Schema};
 use sha2::{Digest, Sha256};
-use unicode_normalization::UnicodeNormalization;
 
 use crate::{Error, Result};
 
 /// The most columns of a table.
 pub const MAX_COLUMNS: usize = 100_000;
-/// The most cells of a table: 4 GB in memory.
+/// The most cells of a table that is in memory at once: 4 GB of numbers.
 pub const MAX_CELLS: usize = 500_000_000;
 
-type Parsed<T = Table> = std::result::Result<T, TableProblem>;
+type Parsed<T> = std::result::Result<T, TableProblem>;
 
 /// Where a table's columns got their names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Naming {
     /// From a header row.
     Header,
@@ -44,40 +62,47 @@ pub enum Naming {
 #[derive(Clone, Debug)]
 pub struct Table {
     path: PathBuf,
+    schema: Schema,
     columns: Vec<Column>,
-    naming: Naming,
-    /// Each row's line in the file, from 1.
     lines: Vec<u32>,
     remarks: Vec<String>,
 }
 
 impl Table {
-    /// Reads a file.
+    /// Reads a file, and guesses all that it does not say.
     ///
     /// # Errors
     /// If it is unreadable, empty, ragged, ambiguous, or past [`MAX_COLUMNS`] or [`MAX_CELLS`].
     pub fn read(path: &Path) -> Result<Self> {
-        Self::read_expecting(path, &[])
+        Self::read_with(path, &Options::default())
     }
 
-    /// [`read`](Self::read), where a row that has one of `names` is known to be the header.
-    pub(crate) fn read_expecting(path: &Path, names: &[&str]) -> Result<Self> {
-        if path.is_dir() {
-            return Err(Error::content(path, "it is a folder; give the table's file"));
-        }
-        let file = std::fs::File::open(path).map_err(Error::io(path))?;
-        Self::located(container::read(file, names), path)
+    /// Reads a file, and guesses only what `options` leave open.
+    ///
+    /// # Errors
+    /// As [`read`](Self::read), or if `options` name a column or a sheet that is not there.
+    pub fn read_with(path: &Path, options: &Options) -> Result<Self> {
+        Self::read_for(path, options, None)
+    }
+
+    pub(crate) fn read_for(path: &Path, options: &Options, target: Option<Target<'_>>) -> Result<Self> {
+        Self::located(guess::read(&mut open(path)?, options, target), path)
+    }
+
+    /// Reads a file by the rules that run folders of format 1 were started with.
+    pub(crate) fn read_format_1(path: &Path) -> Result<Self> {
+        Self::located(format_1::read(&mut open(path)?), path)
     }
 
     /// Reads a file's contents. Errors call it `name`.
     ///
     /// # Errors
     /// As [`read`](Self::read).
-    pub fn from_bytes(bytes: &[u8], name: &str) -> Result<Self> {
-        Self::located(container::read(bytes, &[]), name.as_ref())
+    pub fn from_bytes(mut bytes: &[u8], name: &str) -> Result<Self> {
+        Self::located(guess::read(&mut bytes, &Options::default(), None), name.as_ref())
     }
 
-    fn located(table: Parsed, path: &Path) -> Result<Self> {
+    fn located(table: Parsed<Self>, path: &Path) -> Result<Self> {
         let path = path.to_owned();
         match table {
             Ok(table) => Ok(Self { path, ..table }),
@@ -85,31 +110,35 @@ impl Table {
         }
     }
 
-    fn new(columns: Vec<Column>, naming: Naming, lines: Vec<u32>) -> Parsed {
-        if lines.is_empty() {
-            return Err(TableProblem::Empty);
-        }
-        Ok(Self { path: PathBuf::new(), columns, naming, lines, remarks: Vec::new() })
-    }
-
-    fn with_remark(mut self, remark: Option<String>) -> Self {
-        self.remarks.extend(remark);
-        self
-    }
-
     /// The number of rows, without titles, the header and empty rows.
     pub fn rows(&self) -> usize {
         self.lines.len()
     }
 
-    /// The columns, in the file's order.
+    /// Each row's line in the file, from 1. In a format without lines, it is the row's number.
+    pub fn lines(&self) -> &[u32] {
+        &self.lines
+    }
+
+    /// The columns, in the order of the [`schema`](Self::schema).
     pub fn columns(&self) -> &[Column] {
         &self.columns
     }
 
-    /// Where their names come from.
+    /// How the cells were understood.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// Where the columns' names come from.
     pub fn naming(&self) -> Naming {
-        self.naming
+        self.schema.naming
+    }
+
+    /// The columns that tell the rows apart and are no features, with their cells as they were written.
+    pub fn identifiers(&self) -> impl Iterator<Item = &Column> {
+        let described = self.schema.columns.iter().zip(&self.columns);
+        described.filter(|(schema, _)| schema.role.is_carried()).map(|(_, column)| column)
     }
 
     /// What the reader decided that a user may want to check, such as lines taken for a title.
@@ -120,53 +149,71 @@ impl Table {
     /// A SHA-256 of the cells, whatever the format.
     pub fn digest(&self) -> String {
         let mut hasher = Sha256::new();
-        self.columns[self.used()].iter().for_each(|column| column.hash_into(&mut hasher));
+        self.columns.iter().for_each(|column| column.hash_into(&mut hasher));
         crate::digest::finish(hasher)
     }
 
-    /// The columns without the nameless, empty ones that spreadsheets leave on either side.
-    pub(crate) fn used(&self) -> std::ops::Range<usize> {
-        let is_used = |column: &Column| column.is_named() || !column.is_blank();
-        let first = self.columns.iter().position(is_used).unwrap_or(0);
-        first..self.columns.iter().rposition(is_used).map_or(0, |last| last + 1)
+    /// Appends the rows of `other`, which follows the same schema.
+    pub(crate) fn append(&mut self, other: &Self) -> Result<()> {
+        check_size(self.rows() + other.rows(), self.columns.len()).map_err(|problem| self.error(problem))?;
+        self.lines.extend(&other.lines);
+        self.columns.iter_mut().zip(&other.columns).for_each(|(column, more)| column.append(more));
+        Ok(())
     }
 
-    /// The numbers of the columns called `name`: exactly, or else in another letter case or spacing.
-    pub(crate) fn find(&self, name: &str) -> Vec<usize> {
-        let matching = |alike: &dyn Fn(&str) -> bool| {
-            Vec::from_iter((0..self.columns.len()).filter(|index| alike(self.columns[*index].name())))
-        };
-        let (exact, wanted) = (matching(&|other| other == name), folded(name));
-        if exact.is_empty() { matching(&|other| folded(other) == wanted) } else { exact }
+    pub(crate) fn set_role(&mut self, column: usize, role: Role) {
+        self.schema.columns[column].role = role;
     }
 
-    /// Refuses a header that has one name twice.
-    pub(crate) fn check_names(&self) -> Result<()> {
-        let mut seen = HashSet::new();
-        match self.columns.iter().find(|column| !seen.insert(column.name())) {
-            Some(column) => Err(self.error(TableProblem::RepeatedName(column.name().to_owned()))),
-            None => Ok(()),
-        }
+    /// Makes `column` the one target.
+    pub(crate) fn set_target(&mut self, column: usize) {
+        let targets = self.schema.columns.iter_mut().filter(|column| column.role == Role::Target);
+        targets.for_each(|column| column.role = Role::Feature);
+        self.set_role(column, Role::Target);
+    }
+
+    /// The place of the column that `key` names.
+    pub(crate) fn find(&self, key: &'static str, column: &ColumnName) -> Result<usize> {
+        let names = names::Names::new(self.columns.iter().map(Column::name));
+        names.find(key, column, self.naming()).map_err(|problem| self.error(problem))
     }
 
     pub(crate) fn error(&self, problem: TableProblem) -> Error {
         Error::Table { path: self.path.clone(), problem }
     }
 
-    /// The error for a cell that should be a number.
-    pub(crate) fn stray_word(&self, column: &Column, row: usize) -> Error {
-        let (line, cell) = (self.lines[row] as usize, column.text(row).unwrap_or_default().into_owned());
-        self.error(TableProblem::NotANumber { line, column: column.name().to_owned(), cell })
+    /// Refuses a column that should hold numbers or dates, and has a word.
+    pub(crate) fn check_numbers(&self, place: usize) -> Result<()> {
+        let column = &self.columns[place];
+        let Some(row) = column.stray_rows().next() else { return Ok(()) };
+        let line = self.lines[row] as usize;
+        let cell = column.text(row).unwrap_or_default().into_owned();
+        let column = column.name().to_owned();
+        Err(self.error(match self.schema.columns[place].kind {
+            Kind::Date => TableProblem::NotADate { line, column, cell },
+            _ => TableProblem::NotANumber { line, column, cell },
+        }))
     }
 }
 
-/// `name` in lower case, with its words joined and its accents composed alike.
-pub(crate) fn folded(name: &str) -> String {
-    let words = name.split(|letter: char| letter.is_whitespace() || letter == '_');
-    Vec::from_iter(words.filter(|word| !word.is_empty())).join(" ").nfkc().collect::<String>().to_lowercase()
+fn open(path: &Path) -> Result<impl Read + use<>> {
+    if path.is_dir() {
+        return Err(Error::content(path, "it is a folder; give the table's file"));
+    }
+    File::open(path).map_err(Error::io(path))
 }
 
 fn check_size(rows: usize, columns: usize) -> Parsed<()> {
     let fits = columns <= MAX_COLUMNS && rows.saturating_mul(columns) <= MAX_CELLS;
     if fits { Ok(()) } else { Err(TableProblem::TooLarge) }
+}
+
+/// The first ten of `items`, and how many more there are.
+pub(crate) fn listed(items: impl IntoIterator<Item = String>) -> String {
+    let mut items = items.into_iter();
+    let first = Vec::from_iter(items.by_ref().take(10)).join(", ");
+    match items.count() {
+        0 => first,
+        more => format!("{first} and {more} more"),
+    }
 }

@@ -1,34 +1,40 @@
 //! Numbers as people and spreadsheets write them.
 
+use std::fmt::{self, Display};
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
 /// Larger numbers would overflow a variance.
 const LARGEST: f64 = 1e100;
 const CURRENCIES: [char; 5] = ['$', '€', '£', '¥', '₹'];
-const GAPS: [&str; 7] = ["", "?", "NA", "N/A", "#N/A", "NaN", "null"];
 
 /// The mark before the decimals. The other of the two groups thousands, as spaces and apostrophes do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Decimal {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Decimal {
+    /// `1,234.5`
     Point,
+    /// `1.234,5`
     Comma,
 }
 
-pub(super) fn is_missing(text: &str) -> bool {
-    GAPS.iter().any(|gap| gap.eq_ignore_ascii_case(text))
-}
-
-pub(super) fn is_usable(number: f64) -> bool {
-    number.abs() <= LARGEST
+/// `number`, unless it is too large to compute with. Adding zero turns −0 into 0, which is the same label.
+pub(super) fn usable(number: f64) -> Option<f64> {
+    (number.abs() <= LARGEST).then_some(number + 0.0)
 }
 
 impl Decimal {
     /// The finite number that trimmed `text` stands for.
-    pub fn parse(self, text: &str) -> Option<f64> {
-        let plain = if self == Self::Point { text.parse().ok() } else { None };
-        // Adding zero turns −0 into 0, which is the same label.
-        plain
-            .or_else(|| self.parse_formatted(text))
-            .filter(|number| is_usable(*number))
-            .map(|number| number + 0.0)
+    pub(super) fn parse(self, text: &str) -> Option<f64> {
+        let is_plain = self == Self::Point || !text.contains('.');
+        let plain = if is_plain { text.parse().ok() } else { None };
+        plain.or_else(|| self.parse_formatted(text)).and_then(usable)
+    }
+
+    /// The number that `text` stands for with a decimal point, or else with a decimal comma.
+    pub(super) fn parse_either(text: &str) -> Option<f64> {
+        Self::Point.parse(text).or_else(|| Self::Comma.parse(text))
     }
 
     /// Reads `−1 234,5`, `(12.50)`, `7-`, `$3` or `40 %`.
@@ -60,22 +66,22 @@ impl Decimal {
         }
         Some(sign * digits.parse::<f64>().ok()? / scale)
     }
+}
 
-    /// The mark that most of `cells` need, or `None` if none needs either.
-    pub fn needed_by<'a>(cells: impl Iterator<Item = &'a str>) -> Option<Self> {
-        let (mut points, mut commas) = (0, 0);
-        for cell in cells.map(str::trim).filter(|cell| cell.contains(['.', ','])) {
-            match (Self::Point.parse(cell), Self::Comma.parse(cell)) {
-                (Some(_), None) => points += 1,
-                (None, Some(_)) => commas += 1,
-                _ => {}
-            }
+impl FromStr for Decimal {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match &*text.to_lowercase() {
+            "point" | "dot" | "." => Ok(Self::Point),
+            "comma" | "," => Ok(Self::Comma),
+            _ => Err("point or comma"),
         }
-        (points + commas > 0).then_some(if commas > points { Self::Comma } else { Self::Point })
     }
+}
 
-    /// Whether `text` is a number with either mark.
-    pub fn fits_either(text: &str) -> bool {
-        [Self::Point, Self::Comma].iter().any(|mark| mark.parse(text.trim()).is_some())
+impl Display for Decimal {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(if *self == Self::Point { "point" } else { "comma" })
     }
 }

@@ -10,7 +10,9 @@ pub enum TableProblem {
     #[error("the table is empty: it has no rows of data")]
     Empty,
     /// A row has more or fewer cells than the others.
-    #[error("line {line} has {found} cells, but the other rows have {expected}")]
+    #[error(
+        "line {line} has {found} cells, but the other rows have {expected}; if the row is right, set the key `separator` or `header`"
+    )]
     Ragged {
         /// The row's line, from 1.
         line: usize,
@@ -19,9 +21,15 @@ pub enum TableProblem {
         /// The others'.
         expected: usize,
     },
+    /// A quote opens a cell, and would swallow the rows after it.
+    #[error("line {line}: a quote opens a cell and is not closed at its end")]
+    OpenQuote {
+        /// The quote's line, from 1.
+        line: usize,
+    },
     /// A column of numbers holds something else.
     #[error(
-        "line {line}, `{column}`: {cell:?} is not a finite number, but the column holds numbers; a missing value is empty, ? or NA"
+        "line {line}, `{column}`: {cell:?} is not a finite number, but the column holds numbers; if it stands for a missing value, list it in the key `missing`, or else give `fit` the key `types` or `ignore`"
     )]
     NotANumber {
         /// The cell's line, from 1.
@@ -31,13 +39,51 @@ pub enum TableProblem {
         /// Its text.
         cell: String,
     },
-    /// Nothing in the file tells whether commas group thousands or start the decimals.
+    /// A column of dates holds something else.
     #[error(
-        "line {line}: the comma in {cell} could mark thousands or decimals; save the numbers with decimal points and no grouping"
+        "line {line}, `{column}`: {cell:?} is not a date like the column's others; if it stands for a missing value, list it in the key `missing`, or else give `fit` the key `types` or `ignore`"
     )]
-    AmbiguousComma {
+    NotADate {
         /// The cell's line, from 1.
         line: usize,
+        /// Its column's name.
+        column: String,
+        /// Its text.
+        cell: String,
+    },
+    /// Nothing tells whether a point or a comma groups thousands or starts the decimals.
+    #[error(
+        "line {line}, `{column}`: the mark in {cell} could stand before thousands or decimals; set the key `decimal` to point or comma"
+    )]
+    AmbiguousNumber {
+        /// The cell's line, from 1.
+        line: usize,
+        /// Its column's name.
+        column: String,
+        /// Its text.
+        cell: String,
+    },
+    /// Nothing tells whether dates start with the day or the month.
+    #[error(
+        "line {line}, `{column}`: {cell} could have the day or the month first; set the key `date_order` to day-first or month-first"
+    )]
+    AmbiguousDate {
+        /// The cell's line, from 1.
+        line: usize,
+        /// Its column's name.
+        column: String,
+        /// Its text.
+        cell: String,
+    },
+    /// A target has `NA` among codes that look like it.
+    #[error(
+        "line {line}, `{column}`: {cell} could be a class or a missing value; set the key `missing` to [] if it is a class, or else to {cell}"
+    )]
+    AmbiguousMarker {
+        /// The cell's line, from 1.
+        line: usize,
+        /// Its column's name.
+        column: String,
         /// Its text.
         cell: String,
     },
@@ -52,6 +98,16 @@ pub enum TableProblem {
     UnknownTarget {
         /// The name or number.
         target: String,
+        /// What there is.
+        hint: String,
+    },
+    /// No column has the name or number that a key gives.
+    #[error("there is no column `{column}` for the key `{key}`; {hint}")]
+    UnknownColumn {
+        /// The key.
+        key: &'static str,
+        /// The name or number.
+        column: String,
         /// What there is.
         hint: String,
     },

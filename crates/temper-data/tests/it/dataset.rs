@@ -30,7 +30,8 @@ fn it_says_what_it_understood() {
 
 #[test]
 fn the_target_suggests_the_task() {
-    let counting = |last: usize| String::from_iter((0..=2 * last).map(|row| format!("0.5,{}\n", row % last)));
+    let counting =
+        |last: usize| String::from_iter((0..=2 * last).map(|row| format!("{row}.5,{}\n", row % last)));
     assert!(dataset(&counting(20), "2", None).unwrap().classes().is_some());
     assert!(dataset(&counting(21), "2", None).unwrap().classes().is_none());
     assert!(dataset(&counting(21), "2", Some(Task::Classification)).unwrap().classes().is_some());

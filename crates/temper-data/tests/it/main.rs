@@ -3,9 +3,12 @@
 mod cifar;
 mod dataset;
 mod download;
+mod follow;
+mod formats;
 mod idx;
 mod images;
 mod photos;
+mod schema;
 mod table;
 
 fn gzip(bytes: &[u8]) -> Vec<u8> {

@@ -5,7 +5,7 @@ use std::io::Cursor;
 use std::path::Path;
 
 use image::{DynamicImage, GrayImage, ImageBuffer, ImageFormat, Luma, Rgb, RgbImage, Rgba, RgbaImage};
-use temper_data::photos::{list, read_classes, read_image};
+use temper_data::photos::{Levels, list, read_classes, read_image, read_images_with};
 use tempfile::TempDir;
 
 fn encode(image: impl Into<DynamicImage>, format: ImageFormat) -> Vec<u8> {
@@ -127,4 +127,73 @@ fn a_corrupt_or_enormous_image_is_named() {
         let message = read_classes(folder.path(), 8).unwrap_err().to_string();
         assert!(message.contains(name) && message.contains(words), "{message:?} does not say {words:?}");
     }
+}
+
+/// The TIFF files are from `scripts/make_reader_fixtures.py`.
+#[test]
+fn scientific_formats_come_out_in_their_own_colours() {
+    let cases: [(&[u8], _); 5] = [
+        (include_bytes!("../fixtures/palette.tif"), [[255, 0, 0], [0, 0, 255]]),
+        (include_bytes!("../fixtures/grey-alpha.tif"), [[90; 3], [255; 3]]),
+        (include_bytes!("../fixtures/float.tif"), [[51; 3], [204; 3]]),
+        (b"P2 1 1 100 20\n", [[51; 3]; 2]),
+        (b"P6 1 1 255 \x01\x02\x03", [[1, 2, 3]; 2]),
+    ];
+    for (number, (bytes, expected)) in cases.into_iter().enumerate() {
+        assert_eq!(left_corners(bytes), expected, "case {number}");
+    }
+}
+
+#[test]
+fn deep_images_share_the_training_images_scale() {
+    let folder = TempDir::new().unwrap();
+    let halves = |top: u16, bottom: u16| {
+        encode(ImageBuffer::from_fn(4, 4, |_, y| Luma([if y < 2 { top } else { bottom }])), ImageFormat::Png)
+    };
+    write(folder.path(), "train/dim/1.png", &halves(18, 38));
+    write(folder.path(), "train/bright/1.png", &halves(120, 38));
+    write(folder.path(), "test/dim/1.png", &halves(58, 4000));
+    let split = read_classes(folder.path(), 4).unwrap().split;
+    let corners = |image: &[u8]| [image[0], image[12]];
+    assert_eq!(
+        [split.train.image(0), split.train.image(1), split.test.image(0)].map(corners),
+        [[255, 50], [0, 50], [100, 255]]
+    );
+    let dim = [folder.path().join("train/dim/1.png")];
+    assert_eq!(read_images_with(&dim, [3, 4, 4], split.train.levels()).unwrap(), split.train.image(1));
+    assert!(read_image(&dim[0], [3, 4, 4]).unwrap_err().to_string().contains("would come out blank"));
+
+    let scans = TempDir::new().unwrap();
+    ["a/1.tif", "b/1.tif"]
+        .iter()
+        .for_each(|name| write(scans.path(), name, include_bytes!("../fixtures/signed.tif")));
+    let train = read_classes(scans.path(), 4).unwrap().split.train;
+    assert_eq!(
+        (train.levels(), corners(train.image(0))),
+        (Some(Levels { black: -1000.0, white: 400.0 }), [0, 255])
+    );
+}
+
+#[test]
+fn parts_are_known_by_their_usual_names() {
+    let classes = |names: &[&str]| {
+        let folder = TempDir::new().unwrap();
+        names.iter().for_each(|name| {
+            write(folder.path(), &format!("{name}/1.png"), &encode(flag(2, 2), ImageFormat::Png))
+        });
+        let split = read_classes(folder.path(), 2).map_err(|error| error.to_string())?.split;
+        Ok::<_, String>((split.classes.join(" "), split.test.len()))
+    };
+    assert_eq!(classes(&["training_set/cat", "training_set/dog", "test_set/cat"]), Ok(("cat dog".into(), 1)));
+    assert_eq!(
+        classes(&[
+            "seg_train/seg_train/a",
+            "seg_train/seg_train/b",
+            "seg_test/seg_test/a",
+            "seg_pred/seg_pred"
+        ]),
+        Ok(("a b".into(), 1))
+    );
+    assert_eq!(classes(&["car", "train", "steam_train/2019"]), Ok(("car steam_train train".into(), 0)));
+    assert!(classes(&["Training", "Testing"]).unwrap_err().contains("are parts of a data set"));
 }

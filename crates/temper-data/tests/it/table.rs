@@ -142,7 +142,7 @@ fn bad_tables_are_named() {
         ("1,2\n3,4,5\n6,7,8\n", "line 1 has 2 cells"),
         ("a,b\n3,4,5\n6,7,8\n", "line 1 has 2 cells"),
         ("1,2,3\n4,5,6\n7,8,9,10", "line 3 has 4 cells"),
-        ("a;b\n1,234;5\n2,345;6\n", "line 2: the comma in 1,234 could mark thousands or decimals"),
+        ("a;b\n1,234;5\n2,345;6\n", "line 2, `a`: the mark in 1,234 could stand before"),
         ("1 1:2 2:3 3:1\n1 1:2 1:3 2:1\n", "line 2: the index 1 comes twice"),
         ("1 1:2 99999999999:3\n", "too large"),
         ("\u{1}\0\0\0\u{2}", "it is not a table"),

@@ -9,11 +9,17 @@ use toml::{Spanned, Table, Value};
 use crate::error::{Error, Result};
 use crate::{Failure, Invalid};
 
-pub(super) fn table_of(settings: &impl Serialize) -> Table {
+pub(crate) fn table_of(settings: &impl Serialize) -> Table {
     Table::try_from(settings).expect("settings are a table of TOML values")
 }
 
+/// One line for each key, so that a key that is added at the end belongs to no `[section]`.
+pub(crate) fn lines_of(table: &Table) -> String {
+    table.iter().map(|(key, value)| format!("{key} = {value}\n")).collect()
+}
+
 pub(crate) struct Layers {
+    defaults: Table,
     values: Table,
     /// Keys that may be set although they have no default.
     other_keys: &'static [&'static str],
@@ -22,7 +28,7 @@ pub(crate) struct Layers {
 
 impl Layers {
     pub fn new(defaults: &impl Serialize, other_keys: &'static [&'static str]) -> Self {
-        Self { values: table_of(defaults), other_keys, origins: HashMap::new() }
+        Self { defaults: table_of(defaults), values: table_of(defaults), other_keys, origins: HashMap::new() }
     }
 
     pub fn add_file(&mut self, name: &str, text: &str) -> Result<()> {
@@ -57,6 +63,14 @@ impl Layers {
     }
 
     pub fn set(&mut self, origin: String, key: &str, value: Value) -> Result<()> {
+        // `types.zip` is one entry of `types`.
+        if let Some((outer, inner)) = key.split_once('.')
+            && let Some(Value::Table(entries)) = self.values.get_mut(outer)
+        {
+            entries.insert(inner.trim_matches('"').to_owned(), value);
+            self.origins.insert(outer.to_owned(), origin);
+            return Ok(());
+        }
         let known = || self.values.keys().map(String::as_str).chain(self.other_keys.iter().copied());
         if !known().any(|known| known == key) {
             let likeness = |known: &&str| (1e6 * strsim::jaro_winkler(known, &key.to_lowercase())) as u64;
@@ -80,7 +94,15 @@ impl Layers {
                 Ok(settings) => return Ok(settings),
                 Err(error) => error,
             };
-            let key = error.path().iter().next().map(ToString::to_string).unwrap_or_default();
+            // The path is lost in a group of keys that several experiments share.
+            let fails_alone = |key: &&String| {
+                let mut alone: Table =
+                    self.defaults.clone().into_iter().filter(|(key, _)| wanted(key)).collect();
+                alone.insert((*key).clone(), table[*key].clone());
+                alone.try_into::<T>().is_err()
+            };
+            let key = error.path().iter().next().map(ToString::to_string);
+            let key = key.or_else(|| table.keys().find(fails_alone).cloned()).unwrap_or_default();
             match table.get_mut(&key) {
                 // The names of choices are in lower case, and people write "Adam" and "MNIST".
                 Some(Value::String(word)) if *word != word.to_lowercase() => *word = word.to_lowercase(),

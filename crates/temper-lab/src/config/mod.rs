@@ -5,8 +5,7 @@ mod values;
 
 use std::path::{Path, PathBuf};
 
-pub(crate) use layers::Layers;
-use layers::table_of;
+pub(crate) use layers::{Layers, lines_of, table_of};
 use serde::Serialize;
 use toml::{Table, Value};
 pub use values::{All, Auto, CountOr, Fraction, Invalid, Word};
@@ -81,7 +80,7 @@ impl<E: Experiment> Settings<E> {
     pub fn to_toml(&self) -> String {
         let mut all = table_of(&self.config);
         all.extend(table_of(&self.common));
-        all.to_string()
+        lines_of(&all)
     }
 
     /// The settings that the results depend on.

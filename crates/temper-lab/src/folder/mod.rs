@@ -2,11 +2,13 @@
 
 pub(crate) mod atomic;
 mod events;
+mod format_1;
 mod history;
 mod trial;
 
 use std::path::{Path, PathBuf};
 
+pub(crate) use format_1::default_folders;
 pub(crate) use history::{History, rows_of};
 use serde::{Deserialize, Serialize};
 pub(crate) use trial::{Outcome, TrialFolder};
@@ -15,8 +17,10 @@ use crate::config::Settings;
 use crate::error::{AtPath, Error, Result};
 use crate::{Experiment, Loaded};
 
-/// The version of the folder's layout and of every file in it.
-const FORMAT: u32 = 1;
+/// The version of the folder's layout, and of the rules by which its data are read.
+const FORMAT: u32 = 2;
+/// Where runs without `--out` go.
+const RUNS: &str = "runs";
 const OWN_NAMES: [&str; 6] =
     ["config.toml", "results.csv", "history.csv", "report.html", "figures", "trials"];
 
@@ -57,7 +61,7 @@ impl Manifest {
 
     pub fn default_folder(&self) -> PathBuf {
         let digest = temper_data::sha256([self.config.to_string().as_bytes(), self.data_digest.as_bytes()]);
-        Path::new("runs").join(format!("{}-{}", self.experiment, &digest[..10]))
+        Path::new(RUNS).join(format!("{}-{}", self.experiment, &digest[..10]))
     }
 
     /// Makes `folder` this run's, unless it is already.
@@ -90,10 +94,10 @@ impl Manifest {
         };
         let json: serde_json::Value = serde_json::from_slice(&bytes).at(&path)?;
         match json["format_version"].as_u64() {
-            Some(format) if format == u64::from(FORMAT) => {}
+            Some(format) if (1..=u64::from(FORMAT)).contains(&format) => {}
             Some(format) => {
                 return occupied(format!(
-                    "has run format {format}, and this version of Temper reads format {FORMAT}"
+                    "has run format {format}, and this version of Temper reads formats 1 to {FORMAT}"
                 ));
             }
             None => return occupied("has a run.json that is not Temper's".into()),
@@ -108,7 +112,9 @@ impl Manifest {
         let changed = self.config.iter().filter(|(key, ours)| theirs[*key] != **ours);
         let mut differences: Vec<_> =
             changed.map(|(key, ours)| format!("`{key}` is {} there and {ours} here", theirs[key])).collect();
-        if stored.data_digest != self.data_digest {
+        // A run of format 1 is read by its own rules only if its settings match.
+        let is_comparable = stored.format_version == FORMAT || differences.is_empty();
+        if is_comparable && stored.data_digest != self.data_digest {
             differences.push(format!(
                 "the data differ: {} there, and {} here",
                 stored.data_source, self.data_source

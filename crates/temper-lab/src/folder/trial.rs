@@ -5,9 +5,12 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{FORMAT, History, atomic};
+use super::{History, atomic};
 use crate::Row;
 use crate::error::{AtPath, Result};
+
+/// The version of a checkpoint's header.
+const CHECKPOINT_FORMAT: u32 = 1;
 
 /// `result.json`.
 #[derive(Debug, Serialize, Deserialize)]
@@ -99,7 +102,7 @@ impl TrialFolder {
         let state = bytes.split_off(bytes.iter().position(|byte| *byte == b'\n').map_or(0, |end| end + 1));
         let header = serde_json::from_slice::<CheckpointHeader>(&bytes).ok();
         let intact = header.filter(|header| {
-            header.format_version == FORMAT && header.sha256 == temper_data::sha256([&state[..]])
+            header.format_version == CHECKPOINT_FORMAT && header.sha256 == temper_data::sha256([&state[..]])
         });
         let header =
             intact.ok_or("damaged, or of another format; delete it to start this trial again").at(&path)?;
@@ -111,7 +114,7 @@ impl TrialFolder {
 
     pub fn save_checkpoint(&self, state: &[u8], history: &mut History, seconds: f64) -> Result<()> {
         let header = CheckpointHeader {
-            format_version: FORMAT,
+            format_version: CHECKPOINT_FORMAT,
             history_bytes: history.sync()?,
             seconds,
             sha256: temper_data::sha256([state]),

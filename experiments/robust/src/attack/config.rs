@@ -12,6 +12,10 @@ use crate::data::DatasetName;
 pub struct Config {
     pub(super) model: String,
     pub(super) arch: String,
+    /// Which of a file's networks is meant.
+    pub(super) prefix: String,
+    /// The classes' folders, in the order of the outputs.
+    pub(super) classes: Vec<ClassName>,
     pub(super) mean: Vec<f32>,
     pub(super) deviation: Vec<f32>,
     pub(super) image_size: usize,
@@ -36,12 +40,31 @@ pub struct Config {
     pub(super) check_gradients: bool,
 }
 
+/// A class's name, which may be written as a number.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged, expecting = "a folder's name")]
+pub(super) enum ClassName {
+    Text(String),
+    Number(i64),
+}
+
+impl From<&ClassName> for String {
+    fn from(name: &ClassName) -> Self {
+        match name {
+            ClassName::Text(text) => text.clone(),
+            ClassName::Number(number) => number.to_string(),
+        }
+    }
+}
+
 impl Default for Config {
     fn default() -> Self {
         let Budget { restarts, targets, queries, .. } = Budget::default();
         Self {
             model: String::new(),
             arch: String::new(),
+            prefix: String::new(),
+            classes: Vec::new(),
             mean: vec![0.0],
             deviation: vec![1.0],
             image_size: 32,

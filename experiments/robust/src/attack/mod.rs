@@ -1,6 +1,8 @@
 //! The command `attack`.
 
+mod class_order;
 mod config;
+mod pytorch;
 mod report;
 mod subject;
 mod trial;
@@ -10,7 +12,7 @@ use std::path::Path;
 use burn::tensor::Device;
 use config::{Config, Trial};
 use subject::Subject;
-use temper_lab::{Experiment, Failure, Findings, Invalid, Loaded, Report, Row, TrialContext};
+use temper_lab::{Experiment, Failure, Findings, Invalid, Loaded, Report, Row, Rules, TrialContext};
 
 /// A saved model under each attack at each ε.
 #[derive(Debug)]
@@ -35,7 +37,21 @@ impl Experiment for AttackStudy {
     }
 
     fn load(config: &Config, path: Option<&Path>, device: &Device) -> Result<Loaded<Subject>, Failure> {
-        subject::load(config, path, device)
+        subject::load(config, path, device, Rules::Current)
+    }
+
+    fn load_format_1(
+        config: &Config,
+        path: Option<&Path>,
+        device: &Device,
+        recorded: &str,
+    ) -> Result<Loaded<Subject>, Failure> {
+        let mut loaded = subject::load(config, path, device, Rules::Format1)?;
+        // That format's digest missed a renamed class, which shows in the number of images that the model knows.
+        if !recorded.contains(&loaded.data.census) {
+            loaded.digest.clear();
+        }
+        Ok(loaded)
     }
 
     fn run(

@@ -5,12 +5,13 @@ use std::path::Path;
 
 use adversarial::Classifier;
 use burn::tensor::{Device, Tensor};
-use temper_data::{ImageSet, sha256};
-use temper_lab::{Failure, Invalid, Loaded, images};
-use temper_models::{ImageInput, Model, NetworkName, is_model_file};
+use temper_data::photos::{Depth, Levels, Photos, Reading};
+use temper_data::{ImageSet, Split, sha256};
+use temper_lab::{Failure, Invalid, Loaded, Rules, images};
+use temper_models::{Model, is_model_file};
 use temper_train::shuffled;
 
-use super::Config;
+use super::{Config, pytorch};
 use crate::data;
 
 /// Fresh partners of test-time mixing are drawn from this many training images.
@@ -22,49 +23,80 @@ pub struct Subject {
     pub(super) model: Model,
     pub(super) images: ImageSet,
     partners: ImageSet,
+    /// How many images are scored and left out, in a phrase.
+    pub(super) census: String,
+}
+
+/// What is to be loaded.
+pub(super) struct Request<'a> {
+    pub config: &'a Config,
+    /// The contents of the file `model`.
+    pub bytes: &'a [u8],
+    pub path: Option<&'a Path>,
+    pub device: &'a Device,
+    pub rules: Rules,
+}
+
+impl Request<'_> {
+    /// The images, where image files get `shape` and deep ones a model's `levels`.
+    pub fn images(&self, shape: [usize; 3], levels: Option<Levels>) -> Result<(Photos, String), Failure> {
+        let depth = if self.rules == Rules::Format1 { Depth::Format1 } else { Depth::Of(levels) };
+        data::load(self.config.dataset, self.path, Reading { shape, depth })
+    }
+
+    /// A failure of the model's file.
+    pub fn in_file(&self, cause: impl std::fmt::Display) -> Failure {
+        format!("{}: {cause}", self.config.model).into()
+    }
+}
+
+/// A model and its data.
+pub(super) struct Opened {
+    pub model: Model,
+    pub split: Split,
+    /// Where the images come from.
+    pub name: String,
+    /// What was decided about the model, each as a phrase that starts with a comma.
+    pub remarks: String,
+}
+
+/// A folder without test images is taken to be nothing else.
+pub(super) fn scored(split: &Split) -> &ImageSet {
+    if split.test.is_empty() { &split.train } else { &split.test }
+}
+
+fn open_model_file(request: &Request<'_>) -> Result<Opened, Failure> {
+    let Request { config, bytes, .. } = *request;
+    let is_ours = is_model_file(bytes);
+    let only_pytorch = "is only for PyTorch's weights; a model file has its own";
+    let unset = [
+        ("arch", config.arch.is_empty()),
+        ("prefix", config.prefix.is_empty()),
+        ("classes", config.classes.is_empty()),
+    ];
+    unset
+        .into_iter()
+        .try_for_each(|(key, is_unset)| Invalid::unless(is_unset || !is_ours, key, only_pytorch))?;
+    let hint =
+        if is_ours { "" } else { ". For PyTorch's weights, name the network, as in --set arch=small-cnn" };
+    let model = Model::from_bytes(bytes, request.device)
+        .map_err(|cause| request.in_file(format_args!("{cause}{hint}")))?;
+    let (Photos { split, .. }, name) = request.images(model.input().shape, model.levels())?;
+    Ok(Opened { model, split, name, remarks: String::new() })
 }
 
 pub(super) fn load(
     config: &Config,
     path: Option<&Path>,
     device: &Device,
+    rules: Rules,
 ) -> Result<Loaded<Subject>, Failure> {
     Invalid::unless(!config.model.is_empty(), "model", "is not set; give the file to attack with --model")?;
-    let in_file = |cause: &dyn std::fmt::Display| format!("{}: {cause}", config.model);
-    let bytes = std::fs::read(&config.model).map_err(|cause| in_file(&cause))?;
-    let saved = match (is_model_file(&bytes), config.arch.is_empty()) {
-        (true, false) => {
-            return Err(Invalid {
-                key: "arch",
-                problem: "is only for PyTorch's weights; a model file has its own".into(),
-            }
-            .into());
-        }
-        (false, false) => None,
-        (is_ours, true) => Some(Model::from_bytes(&bytes, device).map_err(|cause| {
-            in_file(&cause)
-                + if is_ours {
-                    ""
-                } else {
-                    ". For PyTorch's weights, name the network, as in --set arch=small-cnn"
-                }
-        })?),
-    };
-    let side = saved.as_ref().map_or(config.image_size, |model| model.input().shape[1]);
-    let (split, name) = data::load(config.dataset, path, side)?;
-    let model = match saved {
-        Some(model) => model,
-        None => {
-            let arch = NetworkName::try_from(config.arch.clone())
-                .map_err(|problem| Invalid { key: "arch", problem: format!("is unknown: {problem}") })?;
-            let (shape, classes) = (split.train.shape(), split.classes.clone());
-            let architecture = images::architecture("arch", arch, shape, classes.len())?;
-            let network = architecture.load_pytorch(&bytes, device).map_err(|cause| in_file(&cause))?;
-            let [mean, deviation] = [&config.mean, &config.deviation]
-                .map(|values| if values.len() == 1 { values.repeat(shape[0]) } else { values.clone() });
-            Model::new(architecture, &network, ImageInput { shape, mean, deviation }, classes)?
-        }
-    };
+    let bytes = std::fs::read(&config.model).map_err(|cause| format!("{}: {cause}", config.model))?;
+    let request = Request { config, bytes: &bytes, path, device, rules };
+    let is_ours = is_model_file(&bytes) || config.arch.is_empty();
+    let Opened { model, split, name, remarks } =
+        if is_ours { open_model_file(&request) } else { pytorch::open(&request) }?;
 
     let (found, needed) = (split.train.shape(), model.input().shape);
     if found != needed {
@@ -72,15 +104,11 @@ pub(super) fn load(
             format!("the images of {name} have the shape {found:?}, but the model takes {needed:?}").into()
         );
     }
-    // A folder without test images is taken to be nothing else.
-    let (all, class_of) = (if split.test.is_empty() { &split.train } else { &split.test }, |label: u32| {
-        model
-            .classes()
-            .iter()
-            .position(|class| *class == split.classes[label as usize])
-            .map(|class| class as u32)
-    });
-    let known = all.relabelled(class_of);
+    let all = scored(&split);
+    let output_of =
+        |name: &String| model.classes().iter().position(|class| class == name).map(|class| class as u32);
+    let outputs = Vec::from_iter(split.classes.iter().map(output_of));
+    let known = all.relabelled(|label| outputs[label as usize]);
     if known.is_empty() {
         return Err(
             format!("{name} has no image of the model's classes, such as `{}`", model.classes()[0]).into()
@@ -95,18 +123,17 @@ pub(super) fn load(
     let kind = if split.test.is_empty() { "images, with no test part" } else { "test images" };
     let partners =
         split.train.select(&Vec::from_iter(shuffled(split.train.len(), 0).into_iter().take(POOL_SIZE)));
+    let census = format!("({} of {} {kind}{others})", images.len(), known.len());
+    // A folder's name decides which output its images belong to.
+    let meaning = if rules == Rules::Format1 { String::new() } else { format!("{outputs:?}") };
     Ok(Loaded {
-        source: format!(
-            "{name} ({} of {} {kind}{others}), and the model {}",
-            images.len(),
-            known.len(),
-            config.model
-        ),
-        digest: sha256([split.digest().as_bytes(), &bytes]),
+        source: format!("{name} {census}, and the model {}{remarks}", config.model),
+        digest: sha256([split.digest().as_bytes(), &bytes, meaning.as_bytes()]),
         data: Subject {
             model: if config.tta_lambda > 0.0 { model.without_test_time_mixing() } else { model },
             images,
             partners,
+            census,
         },
     })
 }

@@ -88,6 +88,17 @@ pub struct Trial {
 }
 
 impl Config {
+    /// Refuses an ε within which every image of `shape` can be made plain grey, so that training learns nothing.
+    pub(super) fn check_train_epsilon(&self, shape: [usize; 3]) -> Result<(), Invalid> {
+        let epsilon = self.train_epsilon.0;
+        let values = if self.norm == NormName::L2 { shape.iter().product::<usize>() as f64 } else { 1.0 };
+        let limit = 0.5 * values.sqrt();
+        let problem = format_args!(
+            "is {epsilon}, but pixels are from 0 to 1, and from {limit:.3} on every image can be made plain grey; for {epsilon} grey levels write \"{epsilon}/255\""
+        );
+        Invalid::unless(epsilon < limit, "train_epsilon", problem)
+    }
+
     pub(super) fn trials(&self) -> Result<Vec<Trial>, Invalid> {
         attacks::check(&self.attacks, self.norm, &self.epsilons)?;
         Invalid::axis("networks", &self.networks)?;

@@ -10,7 +10,7 @@ use std::path::Path;
 use burn::tensor::Device;
 use config::{Config, Trial};
 use temper_data::Split;
-use temper_lab::{Experiment, Failure, Findings, Invalid, Loaded, Report, Row, TrialContext, images};
+use temper_lab::{Experiment, Failure, Findings, Invalid, Loaded, Report, Row, Rules, TrialContext, images};
 
 /// The experiment.
 #[derive(Debug)]
@@ -39,12 +39,16 @@ impl Experiment for RobustStudy {
     }
 
     fn load(config: &Config, path: Option<&Path>, _: &Device) -> Result<Loaded<Split>, Failure> {
-        let (split, name) = crate::data::load(config.dataset, path, config.image_size)?;
-        let data = images::with_test_images(split, &name)?;
-        config.networks.iter().try_for_each(|network| {
-            images::architecture("networks", *network, data.train.shape(), data.classes.len()).map(drop)
-        })?;
-        Ok(Loaded { source: format!("{name} ({})", data.describe()), digest: data.digest(), data })
+        load(config, path, Rules::Current)
+    }
+
+    fn load_format_1(
+        config: &Config,
+        path: Option<&Path>,
+        _: &Device,
+        _: &str,
+    ) -> Result<Loaded<Split>, Failure> {
+        load(config, path, Rules::Format1)
     }
 
     fn run(
@@ -59,4 +63,16 @@ impl Experiment for RobustStudy {
     fn report(config: &Config, _: &Split, findings: Findings<'_>) -> Result<Report, Failure> {
         Ok(report::describe(config, findings.results))
     }
+}
+
+fn load(config: &Config, path: Option<&Path>, rules: Rules) -> Result<Loaded<Split>, Failure> {
+    let (photos, name) = crate::data::load(config.dataset, path, images::reading(config.image_size, rules))?;
+    let data = images::with_test_images(photos.split, &name)?;
+    config.networks.iter().try_for_each(|network| {
+        images::architecture("networks", *network, data.train.shape(), data.classes.len()).map(drop)
+    })?;
+    if rules == Rules::Current {
+        config.check_train_epsilon(data.train.shape())?;
+    }
+    Ok(Loaded { source: format!("{name} ({})", data.describe()), digest: images::digest(&data, rules), data })
 }

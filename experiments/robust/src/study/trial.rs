@@ -40,6 +40,7 @@ pub(super) fn run(
     context.offer_model(|| {
         let architecture = trial.network.architecture(shape, data.classes.len(), 0)?;
         Ok(Model::of_ensemble(architecture, largest, ImageInput::raw(shape), data.classes.clone())?
+            .with_levels(images.levels())
             .to_bytes())
     })?;
     let test = data.test.first(config.samples.count().unwrap_or(usize::MAX));

@@ -10,7 +10,7 @@ use crate::sandbox;
 fn a_study_has_a_row_for_each_stage_and_a_report_with_pictures() {
     let sandbox = sandbox();
     let (stdout, _) = sandbox.run("tiny.toml --out run");
-    assert!(stdout.contains("18 training and 6 test images of 8 × 8 in 3 classes"), "{stdout}");
+    assert!(stdout.contains("18 training images and 6 test images of 8 × 8 in 3 classes"), "{stdout}");
     let header = "network,per_class,start_k,stop_k,repeat,steps,test_error,tta_error,seconds";
     assert_eq!(sandbox.text("run/results.csv").lines().next(), Some(header));
 

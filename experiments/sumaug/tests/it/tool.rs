@@ -75,3 +75,37 @@ fn bad_input_is_named_and_nothing_is_lost() {
     sandbox
         .assert_refused("predict photos --model model --out all.csv", "broken.jpg: the image cannot be read");
 }
+
+#[test]
+fn deep_images_are_predicted_on_the_scale_that_their_model_keeps() {
+    let sandbox = sandbox();
+    for (class, level) in [("dim", 20u16), ("lit", 100)] {
+        fs::create_dir_all(sandbox.path(&format!("scans/{class}"))).unwrap();
+        for number in 0..6 {
+            let pixels = (0..64).flat_map(|pixel| (level + (pixel + number) % 7).to_be_bytes());
+            let file = b"P5 8 8 65535\n".iter().copied().chain(pixels);
+            fs::write(sandbox.path(&format!("scans/{class}/{number}.pgm")), Vec::from_iter(file)).unwrap();
+        }
+    }
+    let (_, stderr) =
+        sandbox.run(&format!("{} --set steps=60 --model model", FIT.replace("photos", "scans")));
+    assert!(stderr.contains("values 20 to 106 as black to white\nClasses: `dim` 6, `lit` 6\n"), "{stderr}");
+    for class in ["dim", "lit"] {
+        sandbox.run(&format!("predict scans/{class} --model model --out out.csv"));
+        assert!(sandbox.rows("out.csv").iter().all(|row| row["prediction"] == class));
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_batch_that_cannot_fit_the_memory_is_refused() {
+    let sandbox = sandbox();
+    let output = std::process::Command::new("sh")
+        .args(["-c", "ulimit -v 4000000 && exec \"$0\" \"$@\"", env!("CARGO_BIN_EXE_temper-sumaug")])
+        .args("fit photos --model model --threads 1 --set image_size=512".split(' '))
+        .current_dir(sandbox.path(""))
+        .output()
+        .unwrap();
+    let stderr = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.code() == Some(1) && stderr.contains("GB are free; lower it to"), "{stderr}");
+}

@@ -16,7 +16,7 @@ fn bad_settings() {
         ("broken.toml", "broken.toml, line 3: not valid TOML"),
         ("gapp", "nor one of the published configs (gap, "),
         ("--set rank=4", "the nearest is `ranks`"),
-        ("--set epsilon=-0.1", "--set epsilon=-0.1: `epsilon` must be from 0 to 1"),
+        ("--set epsilon=-0.1", "--set epsilon=-0.1: `epsilon` must be from 0 to below 0.5"),
         ("--set epsilon=nan", "`epsilon` must be"),
         ("--set epochs=many", "`epochs`: invalid type"),
         ("--set epochs", "write KEY=VALUE"),
@@ -62,8 +62,8 @@ fn a_folder_that_belongs_to_something_else() {
     sandbox.assert_refused(&format!("{run} --data data --seed 1"), "`seed` is 0 there and 1 here");
     sandbox.assert_refused(&format!("{run} --data other"), "the data differ");
 
-    fs::write(sandbox.path("run/run.json"), r#"{"format_version": 2}"#).unwrap();
-    sandbox.assert_refused(&format!("{run} --data data"), "has run format 2");
+    fs::write(sandbox.path("run/run.json"), r#"{"format_version": 9}"#).unwrap();
+    sandbox.assert_refused(&format!("{run} --data data"), "has run format 9");
     fs::write(sandbox.path("data/results.csv"), "a user's own").unwrap();
     sandbox.assert_refused("tiny.toml --out data", "would overwrite its results.csv");
     sandbox.assert_refused("tiny.toml --out tiny.toml", "is a file");

@@ -22,7 +22,7 @@ fn a_study_fills_a_run_folder_whose_config_repeats_it() {
     let layers = "stable_rank_1,stable_rank_2,stable_rank_3,norm_1,norm_2,norm_3";
     assert_eq!(header("history.csv"), format!("{coordinates},epoch,adv_risk,{layers},train_seconds"));
     let manifest: serde_json::Value = serde_json::from_str(&sandbox.text(&format!("{run}run.json"))).unwrap();
-    assert_eq!((&manifest["format_version"], &manifest["seed"]), (&1.into(), &5.into()));
+    assert_eq!((&manifest["format_version"], &manifest["seed"]), (&2.into(), &5.into()));
     assert!(sandbox.text(report).contains(&sandbox.text(&format!("{run}figures/gap.svg"))));
 
     sandbox.run(&format!("{run}config.toml --out again"));

@@ -1,0 +1,132 @@
+//! Which class each output of PyTorch's weights stands for. The file does not say.
+
+use std::collections::HashSet;
+
+use burn::tensor::Device;
+use temper_data::Split;
+use temper_lab::{Failure, Invalid, images};
+use temper_models::Model;
+
+use super::Config;
+use super::subject::scored;
+
+/// Orders are told apart on this many images.
+const SAMPLE: usize = 1000;
+
+/// For each of the data's classes, its output.
+type Order = Vec<usize>;
+
+/// The name of each of `model`'s outputs: as the key `classes` says, or in the one usual order that fits.
+pub(super) fn find(
+    config: &Config,
+    split: &Split,
+    empty_classes: &[String],
+    model: &Model,
+    device: &Device,
+) -> Result<Vec<String>, Failure> {
+    let outputs = model.classes().len();
+    if !config.classes.is_empty() {
+        let classes = Vec::from_iter(config.classes.iter().map(String::from));
+        let different = HashSet::<_>::from_iter(&classes).len();
+        let problem =
+            format_args!("lists {different} different classes, but the weights have {outputs} outputs");
+        Invalid::unless(classes.len() == outputs && different == outputs, "classes", problem)?;
+        return Ok(classes);
+    }
+    // A class's folder may be empty, and still hold its place among the others.
+    let mut folders = split.classes.clone();
+    if !empty_classes.is_empty() && folders.len() + empty_classes.len() == outputs {
+        folders.extend_from_slice(empty_classes);
+        folders.sort();
+    }
+    let of_classes = |order: Order| {
+        let places = order.into_iter().zip(&folders).filter(|(_, folder)| !empty_classes.contains(folder));
+        places.map(|(output, _)| output).collect()
+    };
+    let mut orders = Vec::from_iter(usual_orders(&folders, outputs).into_iter().map(of_classes));
+    orders.sort();
+    orders.dedup();
+    let order = match &orders[..] {
+        [] => None,
+        [only] => Some(only),
+        several => evident(several, &answers(config, split, model, device)?),
+    };
+    let problem = format!(
+        "must list the folders in the order of the {outputs} outputs, since the {} names ({}) do not tell that order",
+        split.classes.len(),
+        shown(&split.classes)
+    );
+    let order = order.ok_or(Invalid { key: "classes", problem })?;
+    let mut names = Vec::from_iter((0..outputs).map(|output| format!("output {output}")));
+    order.iter().zip(&split.classes).for_each(|(output, name)| names[*output].clone_from(name));
+    Ok(names)
+}
+
+/// The orders that training scripts give: the folder's own number, from 0 or 1; as text, like `ImageFolder`;
+/// and with the numbers in the names counted.
+fn usual_orders(names: &[String], outputs: usize) -> Vec<Order> {
+    let numbered_from = |first: usize| {
+        let numbers = names
+            .iter()
+            .map(|name| name.parse::<usize>().ok()?.checked_sub(first).filter(|number| *number < outputs));
+        numbers.collect::<Option<Order>>().filter(|order| HashSet::<_>::from_iter(order).len() == names.len())
+    };
+    let mut orders = Vec::from_iter([0, 1].into_iter().filter_map(numbered_from));
+    if names.len() == outputs {
+        let counted = |place: &usize| {
+            let pieces = names[*place].as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
+            Vec::from_iter(
+                pieces.map(|piece| (if piece[0].is_ascii_digit() { piece.len() } else { 0 }, piece)),
+            )
+        };
+        let mut places = Vec::from_iter(0..outputs);
+        let in_given_order = places.clone();
+        places.sort_by_key(counted);
+        let mut natural = vec![0; outputs];
+        places.iter().enumerate().for_each(|(output, place)| natural[*place] = output);
+        orders.push(in_given_order);
+        // Only names with numbers are sorted otherwise.
+        orders.extend(
+            names.iter().all(|name| name.contains(|letter: char| letter.is_ascii_digit())).then_some(natural),
+        );
+    }
+    orders
+}
+
+/// Some images' classes, each with the output that the model gives it.
+fn answers(
+    config: &Config,
+    split: &Split,
+    model: &Model,
+    device: &Device,
+) -> Result<Vec<[usize; 2]>, Failure> {
+    let set = scored(split).first(SAMPLE);
+    let mut answers = Vec::new();
+    for indices in Vec::from_iter(0..set.len()).chunks(config.batch_size) {
+        let outputs = model.probabilities(images::labelled(&set, indices, device).0)?.argmax(1).into_data();
+        answers.extend(
+            indices
+                .iter()
+                .zip(outputs.iter::<u32>())
+                .map(|(index, output)| [set.labels()[*index] as usize, output as usize]),
+        );
+    }
+    Ok(answers)
+}
+
+/// The order that, where it differs from any other, is right for most images and four times as often as that one.
+fn evident<'a>(orders: &'a [Order], answers: &[[usize; 2]]) -> Option<&'a Order> {
+    let beats = |order: &Order, other: &Order| {
+        let telling = Vec::from_iter(answers.iter().filter(|[class, _]| order[*class] != other[*class]));
+        let right = |order: &Order| telling.iter().filter(|[class, output]| order[*class] == *output).count();
+        2 * right(order) > telling.len() && right(order) >= 4 * right(other).max(1)
+    };
+    orders.iter().find(|order| orders.iter().all(|other| other == *order || beats(order, other)))
+}
+
+/// The first of `names`.
+pub(super) fn shown(names: &[String]) -> String {
+    const SHOWN: usize = 12;
+    let more = if names.len() > SHOWN { ", …" } else { "" };
+    names[..names.len().min(SHOWN)].join(", ") + more
+}

@@ -1,0 +1,4 @@
+//! `temper-robust` as a user runs it.
+
+mod program;
+mod weights;

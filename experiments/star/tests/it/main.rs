@@ -1,0 +1,4 @@
+//! `temper-star` as a user runs it.
+
+mod own_files;
+mod program;
