@@ -210,7 +210,11 @@ impl Dataset {
 
 fn nothing_to_learn_from(table: &Table, target: &str, useless: impl IntoIterator<Item = String>) -> Error {
     let useless = listed(useless);
-    let cause = if useless.is_empty() { useless } else { format!("; left out: {useless}") };
+    let cause = if useless.is_empty() {
+        useless
+    } else {
+        format!(", unless the key `types` gives one its kind; left out: {useless}")
+    };
     table.error(TableProblem::Unusable(format!("there is no column to learn `{target}` from{cause}")))
 }
 

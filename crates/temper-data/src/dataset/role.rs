@@ -4,11 +4,10 @@ use std::collections::HashSet;
 
 use crate::Result;
 use crate::table::words::folded;
-use crate::table::{Column, Kind, MAX_LABEL_NUMBERS, Naming, Role, Table, is_identifier_name};
+use crate::table::{Column, Kind, MAX_LABEL_NUMBERS, Naming, Role, Table, YEARS, is_identifier_name};
 
 /// With fewer rows, an amount may differ in each and leave few gaps by chance.
 const MIN_COUNTED_ROWS: usize = 15;
-const YEARS: std::ops::RangeInclusive<f64> = 1800.0..=2100.0;
 
 /// Gives each of the table's columns but the target its role, and says which are left out and why.
 pub(super) fn assign(table: &mut Table) -> Result<Vec<String>> {
@@ -46,8 +45,9 @@ fn uselessness(table: &Table, place: usize, is_only_feature: bool) -> Result<Opt
     } else {
         is_nameless || is_identifier_name(column.name()) || !is_only_feature && counts(column)
     };
+    let gaps = if table.schema().is_format_1 { 0 } else { table.rows() / 10 };
     let identifies =
-        is_meant && !schema.declared && schema.kind == Kind::Number && is_whole_and_different(column);
+        is_meant && !schema.declared && schema.kind == Kind::Number && is_whole_and_different(column, gaps);
     Ok(identifies.then_some((Role::Identifier, "row numbers")))
 }
 
@@ -57,9 +57,11 @@ fn seldom_repeats(column: &Column) -> bool {
     different > MAX_LABEL_NUMBERS && 2 * different > texts().count()
 }
 
-fn is_whole_and_different(column: &Column) -> bool {
+/// Whether its numbers are whole and all different, with at most `gaps` rows that have none.
+fn is_whole_and_different(column: &Column, gaps: usize) -> bool {
     let mut seen = HashSet::new();
-    column.numbers().iter().all(|number| number.fract() == 0.0 && seen.insert(number.to_bits()))
+    column.values().all(|number| number.fract() == 0.0 && seen.insert(number.to_bits()))
+        && seen.len() + gaps >= column.numbers().len()
 }
 
 /// Whether different numbers would fill at least half of their range, as a counter's do after rows were dropped.
@@ -68,5 +70,5 @@ fn counts(column: &Column) -> bool {
     let is_dense = |[low, high]: [f64; 2]| {
         high - low < 2.0 * rows as f64 && !(YEARS.contains(&low) && YEARS.contains(&high))
     };
-    rows >= MIN_COUNTED_ROWS && column.range().is_some_and(is_dense)
+    rows >= MIN_COUNTED_ROWS && folded(column.name()) != "year" && column.range().is_some_and(is_dense)
 }

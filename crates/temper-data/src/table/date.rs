@@ -71,6 +71,7 @@ impl DateOrder {
                 [&digits[..4], &digits[4..6], &digits[6..]]
             }
             [month, year] if is_name(month) && is_likely(year) => [year, month, "1"],
+            [year, month] if is_likely(year) && is_name(month) => [year, month, "1"],
             [year, month] if is_likely(year) && month.len() == 2 && text.contains(['-', '/']) => {
                 [year, month, "1"]
             }

@@ -30,6 +30,10 @@ pub(super) fn read(source: &mut dyn Read) -> Parsed<Table> {
     Ok(Table { path: PathBuf::new(), schema, columns, lines: block.lines, remarks: block.origin.remarks })
 }
 
+pub(super) fn is_gap(text: &str) -> bool {
+    text.is_empty() || GAPS.iter().any(|gap| gap.eq_ignore_ascii_case(text))
+}
+
 fn decimal_of(block: &Block) -> Decimal {
     let rows = (SAMPLE_CELLS / block.columns.len().max(1)).max(10);
     let texts = block.columns.iter().flat_map(|column| column.cells().take(rows).filter_map(Written::text));
@@ -45,7 +49,6 @@ fn values(name: &str, written: &WrittenColumn, decimal: Decimal) -> Column {
             Written::Number(number) | Written::Date { serial: number, .. } => usable(number),
             other => other.text().and_then(|text| decimal.parse(text)),
         };
-        let is_gap = |text: &str| text.is_empty() || GAPS.iter().any(|gap| gap.eq_ignore_ascii_case(text));
         match number {
             Some(number) => column.push_number(number, cell.text()),
             None if is_gap(&cell.spelling()) => column.push_gap(),

@@ -46,10 +46,11 @@ pub(super) fn read(source: &mut dyn Read, options: &Options, target: Option<Targ
     let decimal = Evidence::of_table(evidence.iter().map(|(decimal, _)| decimal));
     let date_order = Evidence::of_table(evidence.iter().map(|(_, date_order)| date_order));
     let missing = Missing::new(options.missing.as_deref());
+    let has_na_gaps = written.par_iter().filter(|column| column.has_letters()).any(has_na_among_numbers);
     let columns = written.into_par_iter().zip(&mut schemas).zip(&evidence).map(|((written, schema), own)| {
         schema.decimal = options.decimal.or(own.0.proof).or(decimal);
         schema.date_order = options.date_order.or(own.1.proof).or(date_order);
-        let column = settle(&written, schema, &missing);
+        let column = settle(&written, schema, &missing, has_na_gaps);
         let place = Place { name: column.name(), lines: &lines, separator: origin.separator };
         // What is assumed is the way in which the column has just been read.
         match schema.kind {
@@ -126,8 +127,13 @@ fn declared(
     Ok(names.into_iter().zip(kinds).zip(roles).map(schema).collect())
 }
 
-/// Reads a column, and completes its `schema`.
-fn settle(written: &WrittenColumn, schema: &mut ColumnSchema, missing: &Missing<'_>) -> Column {
+/// Reads a column, and completes its `schema`. `has_na_gaps` tells that the table writes `NA` for missing numbers.
+fn settle(
+    written: &WrittenColumn,
+    schema: &mut ColumnSchema,
+    missing: &Missing<'_>,
+    has_na_gaps: bool,
+) -> Column {
     if !schema.declared {
         if holds_dates(written, missing) {
             schema.kind = Kind::Date;
@@ -143,7 +149,7 @@ fn settle(written: &WrittenColumn, schema: &mut ColumnSchema, missing: &Missing<
         return Column::read(written, schema, missing);
     }
     if missing.is_usual() {
-        schema.words = markers_that_are_words(written);
+        schema.words = markers_that_are_words(written, !has_na_gaps || schema.role == Role::Target);
         let is_doubtful =
             |cell| matches!(cell, Written::Bare(text) if schema.words.iter().any(|word| word == text));
         schema.doubtful_row = written.cells().position(is_doubtful);
@@ -194,12 +200,18 @@ fn holds_labels(column: &Column) -> bool {
     words > 0 && are_common && (column.different_words() > MAX_REMARKS || has_few_numbers())
 }
 
+fn has_na_among_numbers(written: &WrittenColumn) -> bool {
+    let first = written.cells().find(|cell| !cell.is_empty() && !cell.text().is_some_and(is_gap));
+    first.is_some_and(|cell| Decimal::parse_either(&cell.spelling()).is_some())
+        && written.cells().any(|cell| cell == Written::Bare("NA"))
+}
+
 /// The markers that are labels in this column: those that are always quoted, and `NA` among codes like it.
-fn markers_that_are_words(written: &WrittenColumn) -> Vec<String> {
+fn markers_that_are_words(written: &WrittenColumn, na_may_be_code: bool) -> Vec<String> {
     let mut bare = HashSet::new();
     let mut quoted = std::collections::BTreeSet::new();
     let mut codes = HashSet::new();
-    let mut has_only_codes = true;
+    let mut has_only_codes = na_may_be_code;
     for cell in written.cells() {
         match cell {
             Written::Bare(text) if is_marker(text) => _ = bare.insert(text),

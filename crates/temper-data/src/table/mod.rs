@@ -44,6 +44,9 @@ pub const MAX_COLUMNS: usize = 100_000;
 /// The most cells of a table that is in memory at once: 4 GB of numbers.
 pub const MAX_CELLS: usize = 500_000_000;
 
+/// Whole numbers in this range may be years.
+pub(crate) const YEARS: std::ops::RangeInclusive<f64> = 1500.0..=2200.0;
+
 type Parsed<T> = std::result::Result<T, TableProblem>;
 
 /// Where a table's columns got their names.

@@ -112,7 +112,9 @@ pub enum TableProblem {
         hint: String,
     },
     /// The target has one value, or none.
-    #[error("the target `{0}` is constant or empty, so there is nothing to learn")]
+    #[error(
+        "the target `{0}` is constant or empty, so there is nothing to learn; the key `target` names another"
+    )]
     ConstantTarget(String),
     /// A model needs columns that the table lacks.
     #[error("the model needs columns that are missing: {0}")]

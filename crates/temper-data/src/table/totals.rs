@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::missing::is_gap;
 use super::notation::Evidence;
 use super::written::{Block, Written, WrittenColumn};
 use super::{Decimal, Naming, listed};
@@ -16,6 +17,8 @@ const SUM_TOLERANCE: f64 = 1e-3;
 const MEAN_TOLERANCE: f64 = 1e-2;
 /// An unlabelled row must add up at least this many.
 const MIN_TERMS: usize = 4;
+/// The most cells of text in a summary.
+const MAX_WORDS: usize = 2;
 
 /// Removes the rows whose numbers are the sums or means of other rows, and the notes below the table.
 pub(super) fn remove(block: &mut Block) {
@@ -46,7 +49,7 @@ fn notes(block: &Block) -> Vec<usize> {
 
 fn totals(block: &Block) -> Vec<usize> {
     let mut labels = std::collections::BTreeMap::new();
-    for column in &block.columns {
+    for column in block.columns.iter().filter(|column| column.has_letters()) {
         labels.extend(column.cells().enumerate().filter_map(|(row, cell)| Some((row, label(cell.text()?)?))));
     }
     if labels.is_empty() {
@@ -56,9 +59,17 @@ fn totals(block: &Block) -> Vec<usize> {
     let mut leads = vec![0; rows.len()];
     for column in &block.columns {
         for (lead, summary) in leads.iter_mut().zip(summaries(column, &rows)) {
-            *lead += summary.map_or(0, |summary| if summary.agrees(2, true) { 2 } else { -1 });
+            *lead += summary.map_or(0, Summary::weight);
         }
     }
+    // A row that is full of words is an example, in which some title starts with `All`.
+    let mut words = vec![0; rows.len()];
+    for (row, cell) in block.columns.iter().flat_map(|column| column.cells().enumerate()) {
+        if let (Ok(place), Some(text)) = (rows.binary_search(&row), cell.text()) {
+            words[place] += usize::from(text.contains(char::is_alphabetic) && !is_gap(text));
+        }
+    }
+    leads.iter_mut().zip(words).filter(|(_, words)| *words > MAX_WORDS).for_each(|(lead, _)| *lead = 0);
     // `average` may be a grade, so most rows with a label must bear it out.
     let mut label_leads = HashMap::<&str, isize>::new();
     for (label, lead) in labels.values().zip(&leads) {
@@ -119,6 +130,15 @@ struct Summary {
 }
 
 impl Summary {
+    /// How much it speaks for a summary. A few numbers may add up by chance, as 1 and 2 do.
+    fn weight(self) -> isize {
+        match (self.agrees(MIN_TERMS, false), self.agrees(2, true)) {
+            (true, _) => 2,
+            (_, true) => 1,
+            _ => -1,
+        }
+    }
+
     fn agrees(&self, terms: usize, may_be_mean: bool) -> bool {
         let mut sums = self.sums.iter().filter(|sum| sum.terms >= terms);
         sums.any(|sum| sum.has_total(self.number) || may_be_mean && sum.has_mean(self.number))

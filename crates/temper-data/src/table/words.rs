@@ -30,7 +30,7 @@ pub(super) fn is_zero_padded(text: &str) -> bool {
 
 /// What the spellings of one label share. `number` is what `text` stands for, if anything.
 ///
-/// `Paris` is `paris`, and `1.0`, `+1` and `True` are `1`. But `01` is not `1`, nor `1.10` `1.1`.
+/// `Paris` is `paris.`, and `1.0`, `+1` and `True` are `1`. But `01` is not `1`, nor `1.10` `1.1`.
 pub(crate) fn label_key(text: &str, number: Option<f64>) -> String {
     /// Longer numbers lose digits as floats.
     const EXACT_BELOW: f64 = 1e15;
@@ -40,7 +40,8 @@ pub(crate) fn label_key(text: &str, number: Option<f64>) -> String {
     match truth(text).or(number.filter(is_amount)) {
         Some(number) if number.fract() == 0.0 => number.to_string(),
         Some(number) => format!("{number}{}", &text[text.trim_end_matches('0').len()..]),
-        None => folded(text),
+        None if text.starts_with('.') => folded(text),
+        None => folded(text.strip_suffix('.').unwrap_or(text)),
     }
 }
 

@@ -22,7 +22,10 @@ pub(super) enum Written<'a> {
 
 impl<'a> Written<'a> {
     pub fn bare(text: &'a str) -> Self {
-        Some(text.trim()).filter(|text| !text.is_empty()).map_or(Self::Empty, Self::Bare)
+        match text.as_bytes() {
+            [b'!'..=b'~', .., b'!'..=b'~'] => Self::Bare(text),
+            _ => Some(text.trim()).filter(|text| !text.is_empty()).map_or(Self::Empty, Self::Bare),
+        }
     }
 
     pub fn quoted(text: &'a str) -> Self {
@@ -71,6 +74,8 @@ enum Tag {
     Date,
 }
 
+const LONG: usize = u8::MAX as usize;
+
 /// A column's cells, packed so that they take little more room than in the file.
 #[derive(Clone, Debug, Default)]
 pub(super) struct WrittenColumn {
@@ -79,8 +84,10 @@ pub(super) struct WrittenColumn {
     /// Its kind, if the format says.
     pub declared: Option<Kind>,
     tags: Vec<Tag>,
-    /// Each text, ended by a NUL.
+    /// The texts, end to end.
     texts: String,
+    /// Each text's length, as the sum of any number of [`LONG`]s and one byte that is less.
+    lengths: Vec<u8>,
     numbers: Vec<f64>,
 }
 
@@ -104,12 +111,13 @@ impl WrittenColumn {
         match cell {
             Written::Empty => {}
             Written::Bare(text) | Written::Quoted(text) => {
-                if text.as_bytes().contains(&0) {
-                    self.texts.push_str(&text.replace('\0', " "));
-                } else {
-                    self.texts.push_str(text);
+                self.texts.push_str(text);
+                let mut len = text.len();
+                while len >= LONG {
+                    self.lengths.push(LONG as u8);
+                    len -= LONG;
                 }
-                self.texts.push('\0');
+                self.lengths.push(len as u8);
             }
             Written::Number(number) => self.numbers.push(number),
             Written::Date { days, serial } => self.numbers.extend([days, serial]),
@@ -122,11 +130,17 @@ impl WrittenColumn {
     }
 
     pub fn cells(&self) -> impl Iterator<Item = Written<'_>> {
-        let mut ends = memchr::memchr_iter(0, self.texts.as_bytes());
-        let mut start = 0;
+        let mut lengths = self.lengths.iter().map(|len| usize::from(*len));
+        let mut end = 0;
         let mut text = move || {
-            let end = ends.next().expect("each text has its end");
-            &self.texts[std::mem::replace(&mut start, end + 1)..end]
+            let start = end;
+            for len in lengths.by_ref() {
+                end += len;
+                if len < LONG {
+                    break;
+                }
+            }
+            &self.texts[start..end]
         };
         let mut numbers = self.numbers.iter();
         let mut number = move || *numbers.next().expect("each tag has its numbers");
@@ -147,6 +161,15 @@ impl WrittenColumn {
     /// The number of empty cells after the last one that is not.
     pub fn empty_at_end(&self) -> usize {
         self.tags.iter().rev().take_while(|tag| matches!(tag, Tag::Empty)).count()
+    }
+
+    /// Whether any text has a letter other than an exponent's. It is quick, and spares a search cell by cell.
+    pub fn has_letters(&self) -> bool {
+        let is_letter = |byte: &u8| (*byte >= b'A') & (byte | 0x20 != b'e');
+        self.texts
+            .as_bytes()
+            .chunks(4096)
+            .any(|chunk| chunk.iter().fold(false, |found, byte| found | is_letter(byte)))
     }
 
     /// Whether any text has one of two `bytes`.

@@ -99,7 +99,7 @@ fn dates_are_the_same_days_however_they_are_written() {
 #[test]
 fn labels_are_one_if_only_case_spacing_or_notation_differs() {
     assert_eq!(
-        texts(&read(&around(["paris", "Paris ", "Paris", "Rome"]))),
+        texts(&read(&around(["paris.", "Paris ", "Paris", "Rome"]))),
         ["Paris", "Paris", "Paris", "Rome"]
     );
     assert_eq!(
@@ -125,6 +125,8 @@ fn markers_are_missing_only_where_they_are_no_words() {
     assert_eq!(texts(&read(&around(["NA", "EU", "AS"]))), ["NA", "EU", "AS"]);
     assert_eq!(texts(&read(&around(["NA", "\"EU\"", "\"AS\""]))), ["", "EU", "AS"]);
     assert_eq!(texts(&read(&around(["-", "-", "-", "\"na\"", "15", "7"]))), ["", "", "", "", "15", "7"]);
+
+    assert_eq!(texts(&read("x,age,y\nNA,NA,1\nAM,5,2\nLP,6,1\n")), ["", "AM", "LP"]);
 
     let continents = "x,y\n1,NA\n2,EU\n3,AS\n";
     assert_refused(continents, &["line 2, `y`: NA", "`missing`"]);
@@ -172,6 +174,7 @@ fn counters_are_no_features_whatever_their_name() {
     assert_eq!(role(&around(1..=40)), Role::Identifier);
     assert_eq!(role(&around((500..550).rev().filter(|number| number % 5 > 0))), Role::Identifier);
     assert_eq!(role(&around([7, 9000, 31]).replacen('x', "PassengerId", 1)), Role::Identifier);
+    assert_eq!(role(&around(1..=40).replacen("\n7;", "\n;", 1)), Role::Identifier);
     assert_eq!(role(&around(1980..2020)), Role::Feature);
     assert_eq!(role(&around((1..=40).map(|number| number * number))), Role::Feature);
     let types = BTreeMap::from([("1".to_owned(), Kind::Number)]);
@@ -203,6 +206,7 @@ fn totals_and_notes_are_no_rows() {
     }
     assert_eq!(rows("a total,105,15\nc,1,2\nd,3,4\nc total,4,6\nTotal,109,21\n"), 6);
     assert_eq!([rows("Total,7,3\n"), rows("a,105,3\n"), rows("average,21,3\n")], [5, 5, 5]);
+    assert_eq!(read("n,song,fans\n1,Help,5\n2,Yes,9\n3,All You Need,7\n4,No,2\n").table().rows(), 4);
 }
 
 #[test]
@@ -245,6 +249,12 @@ fn layouts_as_programs_write_them_are_understood() {
         ["900", "903.2", "906.3", "grain"]
     );
 
+    assert_eq!(names(&read("n,land,1999,2000\n1,Peru,5,7\n2,Chad,8,9\n")), ["n", "land", "1999", "2000"]);
+    assert_eq!(
+        names(&read("n\tweek\ty\n1\t1991 W06\t6.5\n2\t1991 W07\t7.5\n3\t1991 W06\t8\n")),
+        ["n", "week", "y"]
+    );
+
     let naming = |text: &str, header| {
         read_with(text, &Options { header, ..Options::default() }).unwrap().table().naming()
     };
@@ -262,6 +272,8 @@ fn a_stray_quote_swallows_no_rows() {
     let found = read("x,y\n\"two,\nlines\",1\n5\" nail,2\n\"big\" dog,1\n\"a \\\"b\\\"\",2\n\"C:\\\",1\n");
     assert_eq!(texts(&found), ["two,\nlines", "5\" nail", "\"big\" dog", "a \"b\"", "C:\\"]);
     assert_eq!(found.table().lines(), [2, 4, 5, 6, 7]);
+    let long = [254, 255, 256, 510, 1].map(|len| "a".repeat(len));
+    assert_eq!(texts(&read(&around(&long))), long);
 }
 
 proptest! {

@@ -1,6 +1,7 @@
 //! Which class each output of PyTorch's weights stands for. The file does not say.
 
-use std::collections::HashSet;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
 
 use burn::tensor::Device;
 use temper_data::Split;
@@ -46,20 +47,38 @@ pub(super) fn find(
     let mut orders = Vec::from_iter(usual_orders(&folders, outputs).into_iter().map(of_classes));
     orders.sort();
     orders.dedup();
-    let order = match &orders[..] {
-        [] => None,
-        [only] => Some(only),
-        several => evident(several, &answers(config, split, model, device)?),
+    let answers = answers(config, split, model, device)?;
+    let order = orders
+        .iter()
+        .find(|order| orders.iter().all(|other| other == *order || beats(order, other, &answers, 4)));
+    let refusal = |reason: String| Invalid {
+        key: "classes",
+        problem: format!("must list the folders in the order of the {outputs} outputs, since {reason}"),
     };
-    let problem = format!(
-        "must list the folders in the order of the {outputs} outputs, since the {} names ({}) do not tell that order",
-        split.classes.len(),
-        shown(&split.classes)
-    );
-    let order = order.ok_or(Invalid { key: "classes", problem })?;
+    let order = order.ok_or_else(|| {
+        refusal(format!(
+            "the {} names ({}) do not tell that order",
+            split.classes.len(),
+            shown(&split.classes)
+        ))
+    })?;
+    // Any order can be made to fit a few images, so this one is only ever a reason to ask.
+    let fitted = best_fitting(&answers, order, outputs);
+    if beats(&fitted, order, &answers, 10) {
+        let names = shown(&names_in(&fitted, split, outputs));
+        return Err(refusal(format!(
+            "the model's answers do not fit the folders' order, but would fit {names}"
+        ))
+        .into());
+    }
+    Ok(names_in(order, split, outputs))
+}
+
+/// The name of each of the `outputs`.
+fn names_in(order: &Order, split: &Split, outputs: usize) -> Vec<String> {
     let mut names = Vec::from_iter((0..outputs).map(|output| format!("output {output}")));
     order.iter().zip(&split.classes).for_each(|(output, name)| names[*output].clone_from(name));
-    Ok(names)
+    names
 }
 
 /// The orders that training scripts give: the folder's own number, from 0 or 1; as text, like `ImageFolder`;
@@ -114,14 +133,31 @@ fn answers(
     Ok(answers)
 }
 
-/// The order that, where it differs from any other, is right for most images and four times as often as that one.
-fn evident<'a>(orders: &'a [Order], answers: &[[usize; 2]]) -> Option<&'a Order> {
-    let beats = |order: &Order, other: &Order| {
-        let telling = Vec::from_iter(answers.iter().filter(|[class, _]| order[*class] != other[*class]));
-        let right = |order: &Order| telling.iter().filter(|[class, output]| order[*class] == *output).count();
-        2 * right(order) > telling.len() && right(order) >= 4 * right(other).max(1)
-    };
-    orders.iter().find(|order| orders.iter().all(|other| other == *order || beats(order, other)))
+/// Whether `order`, where it differs from `other`, is right for most images, for `least` of them, and four times as often.
+fn beats(order: &Order, other: &Order, answers: &[[usize; 2]], least: usize) -> bool {
+    let telling = Vec::from_iter(answers.iter().filter(|[class, _]| order[*class] != other[*class]));
+    let right = |order: &Order| telling.iter().filter(|[class, output]| order[*class] == *output).count();
+    2 * right(order) > telling.len() && right(order) >= least.max(4 * right(other))
+}
+
+/// `order`, with outputs exchanged so that the most common pairs of a class and an output are right.
+fn best_fitting(answers: &[[usize; 2]], order: &Order, outputs: usize) -> Order {
+    let mut counts = BTreeMap::<[usize; 2], usize>::new();
+    answers.iter().for_each(|pair| *counts.entry(*pair).or_default() += 1);
+    let mut pairs = Vec::from_iter(counts);
+    pairs.sort_by_key(|(_, count)| Reverse(*count));
+    let mut order = order.clone();
+    let mut is_settled = vec![false; outputs];
+    for ([class, output], _) in pairs {
+        if !is_settled[output] && !is_settled[order[class]] {
+            if let Some(holder) = order.iter().position(|held| *held == output) {
+                order.swap(class, holder);
+            }
+            order[class] = output;
+            is_settled[output] = true;
+        }
+    }
+    order
 }
 
 /// The first of `names`.

@@ -65,6 +65,13 @@ fn classes_lists_the_folders_and_a_renamed_one_is_no_finished_run() {
     assert_eq!(counts(&sandbox, &format!("{keys} --set classes=[0,1,2,\"-ant\"]"), "listed"), [18.0, 18.0]);
 }
 
+#[test]
+fn an_order_that_the_models_answers_speak_against_is_not_scored() {
+    let sandbox = sandbox("dropped-tensors");
+    fs::rename(sandbox.path("images/ant"), sandbox.path("images/emmet")).unwrap();
+    sandbox.assert_refused(&format!("{ATTACK} --set arch=small-cnn"), "would fit emmet, bee, cat, dog");
+}
+
 /// `fixtures/format-1` was written by the first release, which left the weights' normalisation out.
 #[test]
 fn a_stored_attack_goes_on_as_it_began() {

@@ -6,7 +6,7 @@ use super::record::Record;
 use super::{Request, name_key};
 use crate::table::missing::is_gap;
 use crate::table::written::Written;
-use crate::table::{DateOrder, Decimal, Header, Naming};
+use crate::table::{DateOrder, Decimal, Header, Naming, YEARS};
 
 pub(super) const MAX_TITLE_ROWS: usize = 50;
 
@@ -29,7 +29,7 @@ impl<'a> Look<'a> {
                     [DateOrder::DayFirst, DateOrder::MonthFirst].iter().find_map(|order| order.parse(text))
                 };
                 let is_given_gap = || request.options.missing.iter().flatten().any(|marker| marker == text);
-                match Decimal::parse_either(text).or_else(date) {
+                match Decimal::parse_either(text).or_else(|| date().filter(|_| !request.is_format_1)) {
                     Some(value) => Self::Value(value),
                     None if is_gap(text) || is_given_gap() => Self::Gap,
                     None => Self::Word(text),
@@ -198,15 +198,22 @@ impl<'a> Sample<'a> {
         let below = &self.rows[row + 1..];
         let (columns, values): (Vec<_>, Vec<_>) =
             self.over_values(row).filter_map(|(column, cell)| Some((column, cell.value()?))).unzip();
+        let has_words = self.over_values(row).any(|(_, cell)| cell.is_word());
         let steps = Vec::from_iter(values.windows(2).map(|pair| pair[1] - pair[0]));
         let is_ordered = steps.len() >= 2 && steps.iter().all(|step| step * steps[0] > 0.0);
+        let is_year = |value: f64| value.fract() == 0.0 && YEARS.contains(&value);
+        let cells_below = || below.iter().flatten().filter_map(Look::value);
+        let are_years = !values.is_empty()
+            && values.iter().copied().all(is_year)
+            && 4 * cells_below().filter(|value| is_year(*value)).count() < cells_below().count();
+        if are_years && (is_ordered || has_words) && !self.request.is_format_1 {
+            return true;
+        }
         if !is_ordered {
             return false;
         }
         let is_even = steps[0] > 0.0 && steps.iter().all(|step| (step / steps[0] - 1.0).abs() < 1e-6);
-        let has_fractions =
-            || below.iter().flatten().filter_map(Look::value).any(|value| value.fract() != 0.0);
-        let has_words = self.over_values(row).any(|(_, cell)| cell.is_word());
+        let has_fractions = || cells_below().any(|value| value.fract() != 0.0);
         let is_far_off = |(column, value): (&usize, &f64)| {
             let others = || below.iter().filter_map(|other| other.get(*column)?.value());
             let low = others().fold(f64::INFINITY, f64::min);

@@ -6,7 +6,7 @@ use super::record::{Record, usual_width};
 use super::split::Dialect;
 use crate::table::missing::is_gap;
 use crate::table::written::Written;
-use crate::table::{Decimal, Role, Separator};
+use crate::table::{Decimal, Role, Separator, format_1};
 
 /// The rows that a separator is judged on.
 const SAMPLE_ROWS: usize = 200;
@@ -49,7 +49,11 @@ pub(super) fn guess(head: &[u8], first_line: u32, request: &Request<'_>) -> Sepa
                 && (separator == Separator::Blanks || is_decimal)
                 && !has_names
         });
-        if is_inside_cells { 0.0 } else { fit(&rows, separator) + f64::from(has_names) }
+        match is_inside_cells {
+            _ if request.is_format_1 => fit_of_format_1(&rows, separator),
+            true => 0.0,
+            false => fit(&rows, separator) + f64::from(has_names),
+        }
     };
     let scored = SEPARATORS.into_iter().rev().map(|separator| (score(separator), separator));
     scored.max_by(|a, b| a.0.total_cmp(&b.0)).map_or(Separator::None, |(_, separator)| separator)
@@ -64,10 +68,12 @@ fn fit(rows: &[Record], separator: Separator) -> f64 {
     }
     let even = share(&|row| row.len() == width);
     let values = value_share(&rows[usize::from(rows.len() > 1)..]);
+    // R's header is a cell short, but so is any header if blanks cut a label in two.
+    let least = if separator == Separator::Blanks { width } else { width - 1 };
     let has_header = rows
         .iter()
         .take(10)
-        .any(|row| row.extent() + 1 >= width && row.extent() <= width && !row.cells().any(is_number));
+        .any(|row| (least..=width).contains(&row.extent()) && !row.cells().any(is_number));
     let header = if has_header && values > 0.0 { 0.5 } else { 0.0 };
     let has_other_separator = |row: &Record| {
         row.cells().any(
@@ -79,6 +85,21 @@ fn fit(rows: &[Record], separator: Separator) -> f64 {
         Separator::None => 0.6,
         Separator::Blanks => even + values + header - BLANKS_HANDICAP - share(&has_other_separator),
         Separator::Byte(_) => even + values + header,
+    }
+}
+
+/// The score that a run folder of format 1 cut its table by.
+fn fit_of_format_1(rows: &[Record], separator: Separator) -> f64 {
+    let width = usual_width(rows);
+    let even = rows.iter().filter(|row| row.len() == width).count() as f64 / rows.len().max(1) as f64;
+    let cells = || rows.iter().skip(usize::from(rows.len() > 1)).flat_map(Record::cells);
+    let is_value = |cell: &Written<'_>| is_number(*cell) || cell.text().is_none_or(format_1::is_gap);
+    let values = cells().filter(is_value).count() as f64 / cells().count().max(1) as f64;
+    match (separator, width) {
+        (Separator::None, _) => 0.75 + 1.25 * values.powi(4),
+        (_, 0 | 1) => 0.0,
+        (Separator::Blanks, _) => even + values - 1e-6,
+        _ => even + values,
     }
 }
 
