@@ -8,9 +8,9 @@ use super::written::{Block, Written, WrittenColumn};
 use super::{Decimal, Naming, listed};
 
 /// A cell that starts or ends with one of these words may label a summary.
-const LABELS: [&str; 14] = [
-    "total", "totals", "subtotal", "sum", "all", "overall", "mean", "average", "avg", "summe", "gesamt",
-    "totale", "totaal", "合计",
+const LABELS: [&str; 13] = [
+    "total", "totals", "subtotal", "sum", "overall", "mean", "average", "avg", "summe", "gesamt", "totale",
+    "totaal", "合计",
 ];
 /// Sheets round what they show: a sum by this share of itself, and a mean by this share of its numbers' range.
 const SUM_TOLERANCE: f64 = 1e-3;
@@ -62,7 +62,7 @@ fn totals(block: &Block) -> Vec<usize> {
             *lead += summary.map_or(0, Summary::weight);
         }
     }
-    // A row that is full of words is an example, in which some title starts with `All`.
+    // A row that is full of words is an example, in which some title starts with `Total`.
     let mut words = vec![0; rows.len()];
     for (row, cell) in block.columns.iter().flat_map(|column| column.cells().enumerate()) {
         if let (Ok(place), Some(text)) = (rows.binary_search(&row), cell.text()) {
@@ -83,6 +83,10 @@ fn totals(block: &Block) -> Vec<usize> {
 fn label(text: &str) -> Option<&'static str> {
     if !text.contains(|letter: char| letter.is_alphabetic()) {
         return None;
+    }
+    // `All` starts many a title.
+    if text.eq_ignore_ascii_case("all") {
+        return Some("all");
     }
     let mut words = text.split(|letter: char| !letter.is_alphabetic()).filter(|word| !word.is_empty());
     let ends = [words.next(), words.next_back()];
