@@ -49,7 +49,7 @@ check_libraries() {
   mkdir "$work/projects-$1"
   cd "$work/projects-$1"
   # One workspace, so that Burn compiles once. The trees are those of each project alone.
-  printf '[workspace]\nresolver = "3"\nmembers = ["use-*", "bare-*", "learner"]\n[profile.dev]\ndebug = false\n' >Cargo.toml
+  printf '[workspace]\nresolver = "3"\nmembers = ["use-*", "bare-*", "learner", "houses"]\n[profile.dev]\ndebug = false\n' >Cargo.toml
   [ "$1" = git ] || patches >>Cargo.toml
   cp "$checkout/Cargo.lock" .
   cp -r "$checkout/examples/learner" .
@@ -62,7 +62,11 @@ check_libraries() {
       "$checkout/crates/$library/README.md")
     printf 'fn main() -> Result<(), impl std::fmt::Debug> {\n%s\n}\n' "$example" >"use-$library/src/main.rs"
   done
+  new_project houses "temper = { $(dependency "$1") }"
+  cp "$checkout/crates/temper/examples/houses.rs" houses/src/main.rs
   cargo build --quiet --workspace
+  assert_lacks houses 'clap|plotters|ureq|reqwest|hyper|temper-lab|temper-cli'
+  "$CARGO_TARGET_DIR/debug/houses"
   for library in "${libraries[@]}"; do
     assert_lacks "use-$library" 'clap|plotters|ureq|reqwest|hyper|temper-lab|temper-data'
     assert_lacks "bare-$library" 'burn-flex|burn-ndarray|burn-wgpu|wgpu'

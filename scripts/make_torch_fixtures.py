@@ -86,6 +86,10 @@ def optimizers() -> Fixtures:
         "adam": torch.optim.Adam,
         "adam-decay": partial(torch.optim.Adam, betas=(0.8, 0.9), eps=1e-3, weight_decay=0.1),
         "cosine": torch.optim.SGD,
+        "adamw": partial(torch.optim.AdamW, weight_decay=0.3),
+        "rmsprop": torch.optim.RMSprop,
+        "clip-norm": torch.optim.SGD,
+        "clip-value": torch.optim.SGD,
     }
     fixtures = {"x": x, "y": y, "start": start}
     for name, rule in rules.items():
@@ -95,6 +99,10 @@ def optimizers() -> Fixtures:
         for _ in range(6):
             optimizer.zero_grad()
             F.mse_loss(x @ weight, y).backward()
+            if name == "clip-norm":
+                torch.nn.utils.clip_grad_norm_([weight], 0.5)
+            if name == "clip-value":
+                torch.nn.utils.clip_grad_value_([weight], 0.1)
             optimizer.step()
             if name == "cosine":
                 schedule.step()

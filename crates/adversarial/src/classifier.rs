@@ -2,6 +2,7 @@
 
 use burn::module::Module;
 use burn::tensor::Tensor;
+use temper_kernels::Outputs;
 
 use crate::error::at_least_one;
 use crate::{Error, Result};
@@ -9,21 +10,21 @@ use crate::{Error, Result};
 /// A function from inputs of rank `D`, samples first, to logits of shape `[batch, classes]`.
 /// A single logit stands for two classes, and is positive for label 1.
 pub struct Classifier<'a, const D: usize> {
-    forward: Box<dyn Fn(Tensor<D>) -> Tensor<2> + 'a>,
+    forward: Box<dyn Fn(Tensor<D>) -> Result<Tensor<2>> + 'a>,
     draws: usize,
 }
 
 impl<'a, const D: usize> Classifier<'a, D> {
     /// A snapshot of `model` in evaluation mode: no dropout, fixed batch-norm statistics and no
-    /// gradients for its weights. `model` itself is left as it is.
-    pub fn new<M: Module + 'a>(model: &M, forward: impl Fn(&M, Tensor<D>) -> Tensor<2> + 'a) -> Self {
+    /// gradients for its weights. `model` itself is left as it is. `forward` may return a `Result`.
+    pub fn new<M: Module + 'a, O: Outputs>(model: &M, forward: impl Fn(&M, Tensor<D>) -> O + 'a) -> Self {
         let model = model.valid();
         Self::from_fn(move |input| forward(&model, input))
     }
 
     /// Any differentiable function. Modules that it uses should be `valid()` ones.
-    pub fn from_fn(forward: impl Fn(Tensor<D>) -> Tensor<2> + 'a) -> Self {
-        Self { forward: Box::new(forward), draws: 1 }
+    pub fn from_fn<O: Outputs>(forward: impl Fn(Tensor<D>) -> O + 'a) -> Self {
+        Self { forward: Box::new(move |input| Ok(forward(input).into_result()?)), draws: 1 }
     }
 
     /// For a randomised model: every attack averages its loss and gradient over this many `draws` (expectation
@@ -65,7 +66,7 @@ impl<'a, const D: usize> Classifier<'a, D> {
 
     fn run(&self, input: Tensor<D>) -> Result<Tensor<2>> {
         let samples = input.dims()[0];
-        let logits = (self.forward)(input);
+        let logits = (self.forward)(input)?;
         match logits.dims() {
             [found, _] if found != samples => Err(Error::Count { samples, found, what: "rows of logits" }),
             _ => Ok(logits),

@@ -1,6 +1,6 @@
 //! What can go wrong.
 
-use temper_kernels::Parameter;
+use temper_kernels::{ForwardError, Parameter, require};
 
 /// The result of this crate's fallible operations.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -12,6 +12,9 @@ pub enum Error {
     /// A setting is outside its range.
     #[error(transparent)]
     Parameter(#[from] Parameter),
+    /// The caller's forward function failed.
+    #[error(transparent)]
+    Forward(#[from] ForwardError),
     /// An input value is outside the threat's bounds, or not a number.
     #[error(
         "sample {sample} holds {value}, outside the bounds {low} to {high}; set the bounds in the input's own units"
@@ -60,21 +63,14 @@ pub enum Error {
     NoGradient,
 }
 
-pub(crate) fn require(
-    holds: bool,
-    name: &'static str,
-    found: impl ToString,
-    need: &'static str,
-) -> Result<()> {
-    Ok(Parameter::unless(holds, name, found, need)?)
-}
-
 pub(crate) fn at_least_one(name: &'static str, count: usize) -> Result<usize> {
-    require(count > 0, name, count, "at least 1").map(|()| count)
+    require(count > 0, name, count, "at least 1")?;
+    Ok(count)
 }
 
 pub(crate) fn not_negative(name: &'static str, value: f64) -> Result<f64> {
-    require(value.is_finite() && value >= 0.0, name, value, "finite and at least 0").map(|()| value)
+    require(value.is_finite() && value >= 0.0, name, value, "finite and at least 0")?;
+    Ok(value)
 }
 
 pub(crate) fn check_finite<const D: usize>(

@@ -2,9 +2,10 @@
 
 use burn::tensor::{Int, Tensor};
 
-use crate::error::{at_least_one, check_finite, require};
+use crate::error::{at_least_one, check_finite};
 use crate::goal::rows;
 use crate::{Attack, Classifier, Goal, Result, cross_entropy};
+use temper_kernels::require;
 
 /// How a model did on some samples. It is always scored afresh on the attack's results, so a randomised
 /// model does not answer for a draw that the attack was lucky on.

@@ -9,7 +9,7 @@ mod goal;
 mod loss;
 mod masking;
 mod norm;
-mod search;
+pub mod search;
 mod threat;
 mod training;
 
@@ -22,6 +22,6 @@ pub use goal::Goal;
 pub use loss::cross_entropy;
 pub use masking::{Masking, check_gradients};
 pub use norm::Norm;
-pub use temper_kernels::Parameter;
+pub use temper_kernels::{Outputs, Parameter, trim_buffers};
 pub use threat::Threat;
 pub use training::AdversarialTraining;

@@ -4,8 +4,8 @@ use burn::tensor::{DType, Tensor};
 use temper_kernels::simd::Isa;
 use temper_kernels::{Buffer, HostTensor, all_within, on_host, threads};
 
-use crate::error::require;
 use crate::{Error, Norm, Result};
+use temper_kernels::require;
 
 /// The allowed inputs: within `epsilon` of the clean one in a norm, and within the bounds of valid values.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -43,12 +43,12 @@ impl Threat {
     }
 
     pub(crate) fn check_limited(&self) -> Result<()> {
-        require(
+        Ok(require(
             self.epsilon.is_finite(),
             "epsilon",
             self.epsilon,
             "finite, unless the attack looks for the smallest change",
-        )
+        )?)
     }
 
     /// Other bounds of valid values. Either may be infinite, as for a table's columns.

@@ -4,6 +4,8 @@ use burn::module::Module;
 use burn::tensor::activation::log_softmax;
 use burn::tensor::{Device, Distribution, Int, Tensor};
 
+use temper_kernels::Outputs;
+
 use crate::error::{at_least_one, check_finite, not_negative};
 use crate::loss::{log_likelihood, log_odds_against};
 use crate::{Classifier, Goal, Result, Threat};
@@ -65,10 +67,10 @@ impl AdversarialTraining {
     ///
     /// # Errors
     /// As [`Attack::perturb`](crate::Attack::perturb).
-    pub fn loss<M: Module, const D: usize>(
+    pub fn loss<O: Outputs, M: Module, const D: usize>(
         &self,
         model: &M,
-        forward: impl Fn(&M, Tensor<D>) -> Tensor<2>,
+        forward: impl Fn(&M, Tensor<D>) -> O,
         inputs: Tensor<D>,
         labels: Tensor<1, Int>,
     ) -> Result<Tensor<1>> {
@@ -85,10 +87,10 @@ impl AdversarialTraining {
 
     /// As [`loss`](Self::loss), for any `loss` of the outputs, such as one against soft labels or values. It
     /// maps `[batch, outputs]` to `[1]`, and must be a sum or mean over the samples.
-    pub fn loss_with<M: Module, const D: usize>(
+    pub fn loss_with<O: Outputs, M: Module, const D: usize>(
         &self,
         model: &M,
-        forward: impl Fn(&M, Tensor<D>) -> Tensor<2>,
+        forward: impl Fn(&M, Tensor<D>) -> O,
         inputs: Tensor<D>,
         loss: impl Fn(Tensor<2>) -> Tensor<1>,
     ) -> Result<Tensor<1>> {
@@ -102,10 +104,10 @@ impl AdversarialTraining {
     }
 
     /// The attack climbs the sum of `gain`.
-    fn objective<M: Module, const D: usize>(
+    fn objective<O: Outputs, M: Module, const D: usize>(
         &self,
         model: &M,
-        forward: impl Fn(&M, Tensor<D>) -> Tensor<2>,
+        forward: impl Fn(&M, Tensor<D>) -> O,
         inputs: Tensor<D>,
         gain: impl Fn(Tensor<2>) -> Result<Tensor<2>>,
         loss: impl Fn(Tensor<2>) -> Result<Tensor<1>>,
@@ -122,10 +124,11 @@ impl AdversarialTraining {
                 model,
                 strategy.into_iter().fold(inputs.autodiff(), Tensor::with_gradient_checkpointing_strategy),
             )
+            .into_result()
         };
         let Some(beta) = self.beta else {
             let start = if self.random_start { self.threat.start(clean.clone()) } else { clean.clone() };
-            return loss(in_training(self.climb(&classifier, start, &clean, gain)?));
+            return loss(in_training(self.climb(&classifier, start, &clean, gain)?)?);
         };
         // The divergence has no slope at the clean input itself.
         let noise = clean.random_like(Distribution::Normal(0.0, 1.0));
@@ -133,8 +136,8 @@ impl AdversarialTraining {
         let reference = classifier.logits(clean.clone())?;
         let examples =
             self.climb(&classifier, start, &clean, |logits| Ok(divergence(reference.clone(), logits)))?;
-        let logits = in_training(clean);
-        Ok(loss(logits.clone())? + divergence(logits, in_training(examples)).mean() * beta)
+        let logits = in_training(clean)?;
+        Ok(loss(logits.clone())? + divergence(logits, in_training(examples)?).mean() * beta)
     }
 
     fn climb<const D: usize>(

@@ -7,8 +7,8 @@ use rand_chacha::ChaCha8Rng;
 use temper_train::{Batch, shuffled};
 
 use crate::cmeans::{Points, squared_distance};
-use crate::error::require;
 use crate::{CMeansConfig, Result, ops};
+use temper_kernels::require;
 
 /// No width is below this, however it is trained.
 const NARROWEST: f64 = 0.01;

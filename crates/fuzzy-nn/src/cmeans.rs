@@ -5,8 +5,8 @@ use burn::tensor::{Tensor, TensorData};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::error::require;
 use crate::{Error, Result};
+use temper_kernels::require;
 
 /// The settings of fuzzy c-means.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -30,18 +30,6 @@ pub enum Error {
 
 impl From<temper_train::Error> for Error {
     fn from(error: temper_train::Error) -> Self {
-        match error {
-            temper_train::Error::Parameter(parameter) => Self::Parameter(parameter),
-            other => Self::Training(other),
-        }
+        error.into_own(Self::Training)
     }
-}
-
-pub(crate) fn require(
-    holds: bool,
-    name: &'static str,
-    found: impl ToString,
-    need: &'static str,
-) -> Result<()> {
-    Ok(Parameter::unless(holds, name, found, need)?)
 }

@@ -7,9 +7,9 @@ use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 
-use crate::error::require;
 use crate::mlps::Mlps;
 use crate::{Antecedents, Inference, Result, ops};
+use temper_kernels::require;
 
 /// 4 GB of `f32`.
 const MAX_WEIGHTS: f64 = 1e9;
@@ -65,7 +65,7 @@ impl RfnnConfig {
         counts.into_iter().try_for_each(|(name, count)| require(count > 0, name, count, "at least 1"))?;
         let [features, outputs, rules, hidden] = counts.map(|(_, count)| count as f64);
         let weights = (rules + 2.0) * hidden * (2.0 * features + 2.0 * hidden + outputs);
-        require(weights <= MAX_WEIGHTS, "the number of weights", weights, "at most a billion")
+        Ok(require(weights <= MAX_WEIGHTS, "the number of weights", weights, "at most a billion")?)
     }
 
     /// An untrained network, whose rules are [clusters](Antecedents::from_clusters) of `inputs`, `[rows, features]`.

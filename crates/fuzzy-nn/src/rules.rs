@@ -2,7 +2,7 @@
 
 use burn::tensor::Tensor;
 use serde::{Deserialize, Serialize};
-use temper_train::{Targets, in_batches};
+use temper_train::{Targets, in_batches, require};
 
 use crate::{Antecedents, Result, Rfnn, Tsk};
 
@@ -64,6 +64,13 @@ fn rules(
     targets: &Targets,
 ) -> Result<Vec<Rule>> {
     targets.check_samples(inputs.dims()[0])?;
+    let features = antecedents.centres().dims()[1];
+    require(
+        inputs.dims()[1] == features,
+        "the rows' width",
+        inputs.dims()[1],
+        format_args!("the network's, {features}"),
+    )?;
     let firing = in_batches(inputs, |batch| explain(batch).firing);
     let (totals, firing) = (firing.clone().sum_dim(0).transpose(), firing.transpose());
     let mean = |values: Tensor<2>| {
@@ -88,7 +95,7 @@ impl Rfnn {
     /// The rules, as they fire on `inputs`, `[rows, features]`.
     ///
     /// # Errors
-    /// If inputs and targets differ in number.
+    /// If inputs and targets differ in number, or the rows have another width than the network.
     pub fn rules(&self, inputs: &Tensor<2>, targets: &Targets) -> Result<Vec<Rule>> {
         rules(self.antecedents(), |batch| self.explain(batch), inputs, targets)
     }

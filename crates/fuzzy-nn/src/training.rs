@@ -2,12 +2,12 @@
 
 use burn::module::Module;
 use burn::tensor::Tensor;
-use temper_train::{Epoch, Flow, Optimizer, Schedule, Targets, TrainConfig, in_batches};
+use temper_train::{Clipping, Epoch, Flow, Optimizer, Schedule, Targets, TrainConfig, in_batches};
 
-use crate::error::require;
 use crate::{Error, Result, Rfnn, RfnnConfig};
+use temper_kernels::require;
 
-/// How an RFNN is trained: by Adam, at a rate that falls along a cosine.
+/// How an RFNN is trained, at a rate that falls along a cosine.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Training {
@@ -17,11 +17,21 @@ pub struct Training {
     pub batch_size: usize,
     /// Passes over the rows. By default as many as make 3,000 steps, or 800 under 3,000 rows.
     pub epochs: Option<usize>,
+    /// The update rule; Adam by default.
+    pub optimizer: Optimizer,
+    /// A limit on each step's gradients; none by default.
+    pub clipping: Option<Clipping>,
 }
 
 impl Default for Training {
     fn default() -> Self {
-        Self { learning_rate: 6e-3, batch_size: 256, epochs: None }
+        Self {
+            learning_rate: 6e-3,
+            batch_size: 256,
+            epochs: None,
+            optimizer: Optimizer::adam(),
+            clipping: None,
+        }
     }
 }
 
@@ -52,53 +62,61 @@ impl Training {
         Self { epochs: epochs.into(), ..self }
     }
 
+    /// Sets [`optimizer`](Self::optimizer).
+    pub fn with_optimizer(self, optimizer: Optimizer) -> Self {
+        Self { optimizer, ..self }
+    }
+
+    /// Sets [`clipping`](Self::clipping).
+    pub fn with_clipping(self, clipping: impl Into<Option<Clipping>>) -> Self {
+        Self { clipping: clipping.into(), ..self }
+    }
+
     /// The number of epochs on so many `rows`.
     pub fn epochs_on(&self, rows: usize) -> usize {
         let steps: usize = if rows < 3000 { 800 } else { 3000 };
         self.epochs.unwrap_or(steps.div_ceil(rows.div_ceil(self.batch_size.max(1)).max(1)))
     }
 
-    /// Makes a network from `inputs`, `[rows, features]`, and trains it. `observe` is shown every epoch.
-    /// The result is in evaluation mode.
+    /// Makes a network from `inputs`, `[rows, features]`, and trains it. `observe` is shown every epoch,
+    /// and may [stop](Flow::Stop) the training there. The result is in evaluation mode.
     ///
     /// # Errors
     /// As [`RfnnConfig::init_from`], and if the targets do not fit or training diverges.
-    pub fn fit(
+    pub fn fit<A: Into<Flow>>(
         &self,
         config: &RfnnConfig,
         (inputs, targets): (&Tensor<2>, &Targets),
-        mut observe: impl FnMut(Epoch),
+        mut observe: impl FnMut(Epoch) -> A,
     ) -> Result<Rfnn> {
         targets.check_samples(inputs.dims()[0])?;
         let (inputs, epochs) = (inputs.clone().without_autodiff(), self.epochs_on(targets.samples()));
         require(epochs > 0, "the number of epochs", epochs, "at least 1")?;
-        let training =
-            TrainConfig::new(Optimizer::adam(), self.learning_rate).with_schedule(Schedule::Cosine);
+        let training = TrainConfig::new(self.optimizer, self.learning_rate)
+            .with_clipping(self.clipping)
+            .with_schedule(Schedule::Cosine);
         let training =
             training.with_epochs(epochs).with_batch_size(self.batch_size).with_merge_last_batch(true);
         let mut trainer = training.with_seed(config.seed).init(config.init_from(&inputs)?)?;
         trainer.fit(
             targets.samples(),
             |network, batch| Ok(targets.of(batch).loss(network.forward(batch.of(&inputs)))?),
-            |_, epoch| {
-                observe(epoch);
-                Ok::<_, Error>(Flow::Continue)
-            },
+            |_, epoch| Ok::<_, Error>(observe(epoch).into()),
         )?;
         Ok(trainer.model().valid())
     }
 
     /// Trains a network on `train` for each number of `rules`, and keeps the one with the lowest loss on
-    /// `validation`. `observe` is shown every epoch, with the number of rules.
+    /// `validation`. `observe` is shown every epoch, with the number of rules. If it [stops](Flow::Stop), the best so far is kept.
     ///
     /// # Errors
     /// As [`fit`](Self::fit), and if `rules` is empty or the validation rows have another width.
-    pub fn search(
+    pub fn search<A: Into<Flow>>(
         &self,
         (config, rules): (&RfnnConfig, &[usize]),
         train: (&Tensor<2>, &Targets),
         (inputs, targets): (&Tensor<2>, &Targets),
-        mut observe: impl FnMut(usize, Epoch),
+        mut observe: impl FnMut(usize, Epoch) -> A,
     ) -> Result<RuleSearch> {
         require(!rules.is_empty(), "the list of numbers of rules", "empty", "one or more")?;
         require(
@@ -110,12 +128,19 @@ impl Training {
         targets.check_samples(inputs.dims()[0])?;
         let (mut losses, mut best) = (Vec::new(), None::<(f64, RfnnConfig, Rfnn)>);
         for config in rules.iter().map(|rules| config.with_rules(*rules)) {
-            let network = self.fit(&config, train, |epoch| observe(config.rules, epoch))?;
+            let mut flow = Flow::Continue;
+            let network = self.fit(&config, train, |epoch| {
+                flow = observe(config.rules, epoch).into();
+                flow
+            })?;
             let loss: f64 = targets.loss(in_batches(inputs, |batch| network.forward(batch)))?.into_scalar();
             losses.push((config.rules, loss));
             best = best
                 .filter(|(lowest, ..)| *lowest <= loss || loss.is_nan())
                 .or(Some((loss, config, network)));
+            if flow == Flow::Stop {
+                break;
+            }
         }
         let (_, config, network) = best.expect("there is at least one number of rules");
         Ok(RuleSearch { losses, config, network })

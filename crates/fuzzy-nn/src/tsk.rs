@@ -9,8 +9,8 @@ use faer::{Accum, Mat, MatRef, Par, Side};
 use temper_train::{Targets, in_batches};
 
 use crate::cmeans::Points;
-use crate::error::require;
 use crate::{Antecedents, Inference, Result, ops};
+use temper_kernels::require;
 
 /// The largest linear system: two matrices of 800 MB.
 const MAX_UNKNOWNS: usize = 10_000;

@@ -264,3 +264,23 @@ proptest! {
         assert_near(&numbers(&found.memberships.sum_dim(1)), &vec![1.0; 5 * distinct], 1e-6, "sums");
     }
 }
+
+#[test]
+fn an_observer_stops_a_search_and_rows_of_another_width_are_an_error() -> Result<()> {
+    let inputs = temper_testing::random([12, 3], 1, &cpu());
+    let targets = alternating(12, 2, &cpu());
+    let mut epochs = 0;
+    let found = Training::default().search(
+        (&RfnnConfig::new(3, 2), &[2, 3]),
+        (&inputs, &targets),
+        (&inputs, &targets),
+        |_, _| {
+            epochs += 1;
+            Flow::Stop
+        },
+    )?;
+    assert_eq!((epochs, found.losses.len()), (1, 1));
+    let error = found.network.rules(&temper_testing::random([12, 4], 1, &cpu()), &targets).unwrap_err();
+    assert_eq!(error.to_string(), "the rows' width is 4, but must be the network's, 3");
+    Ok(())
+}

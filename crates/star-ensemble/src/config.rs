@@ -1,13 +1,13 @@
 //! The settings of training.
 
-use temper_train::{Optimizer, Schedule, TrainConfig};
+use temper_train::{Clipping, Optimizer, Schedule, TrainConfig};
 
 use crate::Result;
-use crate::error::require;
+use temper_kernels::require;
 
 /// An update rule with its learning rate.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Rule {
+pub struct UpdateRule {
     /// The optimiser.
     pub optimizer: Optimizer,
     /// Its rate; for snapshots, at the start of a cycle.
@@ -19,9 +19,9 @@ pub struct Rule {
 #[non_exhaustive]
 pub struct StarConfig {
     /// The rule of every network that is not a snapshot, at a constant rate.
-    pub rule: Rule,
+    pub rule: UpdateRule,
     /// The rule of snapshots, whose rate falls along a cosine in each cycle; by default the same.
-    pub snapshot_rule: Rule,
+    pub snapshot_rule: UpdateRule,
     /// E, the epochs of one network or cycle; 30 by default.
     pub epochs: usize,
     /// Samples per step; 32 by default. A last batch of less than half that joins the one before.
@@ -30,18 +30,28 @@ pub struct StarConfig {
     pub warmup_share: f64,
     /// The seed of the networks, of the samples' order and of dropout.
     pub seed: u64,
+    /// A limit on each step's gradients; none by default.
+    pub clipping: Option<Clipping>,
 }
 
 impl StarConfig {
     /// Training with `optimizer` at `learning_rate`.
     pub fn new(optimizer: Optimizer, learning_rate: f64) -> Self {
-        let rule = Rule { optimizer, learning_rate };
-        Self { rule, snapshot_rule: rule, epochs: 30, batch_size: 32, warmup_share: 0.4, seed: 0 }
+        let rule = UpdateRule { optimizer, learning_rate };
+        Self {
+            rule,
+            snapshot_rule: rule,
+            epochs: 30,
+            batch_size: 32,
+            warmup_share: 0.4,
+            seed: 0,
+            clipping: None,
+        }
     }
 
     /// Sets [`snapshot_rule`](Self::snapshot_rule).
     pub fn with_snapshot_rule(self, optimizer: Optimizer, learning_rate: f64) -> Self {
-        Self { snapshot_rule: Rule { optimizer, learning_rate }, ..self }
+        Self { snapshot_rule: UpdateRule { optimizer, learning_rate }, ..self }
     }
 
     /// Sets [`epochs`](Self::epochs).
@@ -57,6 +67,11 @@ impl StarConfig {
     /// Sets [`warmup_share`](Self::warmup_share).
     pub fn with_warmup_share(self, warmup_share: f64) -> Self {
         Self { warmup_share, ..self }
+    }
+
+    /// Sets [`clipping`](Self::clipping).
+    pub fn with_clipping(self, clipping: impl Into<Option<Clipping>>) -> Self {
+        Self { clipping: clipping.into(), ..self }
     }
 
     /// Sets [`seed`](Self::seed).
@@ -89,6 +104,7 @@ impl StarConfig {
             .with_epochs(self.epochs)
             .with_batch_size(self.batch_size)
             .with_merge_last_batch(true)
+            .with_clipping(self.clipping)
             .with_seed(self.seed)
     }
 }

@@ -3,12 +3,12 @@
 use burn::tensor::activation::{log_softmax, softmax};
 use burn::tensor::{DType, Tensor};
 use serde::{Deserialize, Serialize};
-use temper_train::Targets;
+use temper_train::{Targets, class_logits};
 
 use crate::error::check_shape;
-use crate::error::require;
 use crate::member::stacked;
 use crate::{Member, Result, member_outputs};
+use temper_kernels::require;
 
 /// What of the members is summed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,6 +29,10 @@ impl Blend {
         let weights = weights.cast(outputs.dtype()).reshape([1, -1, 1]);
         match self {
             Self::Outputs => (outputs * weights).sum_dim(1),
+            Self::Probabilities if outputs.dims()[2] == 1 => {
+                let both = self.join(class_logits(outputs), weights.flatten(0, 2));
+                return both.clone().narrow(1, 1, 1) - both.narrow(1, 0, 1);
+            }
             Self::Probabilities => {
                 // In logarithms, so that a class that every member rules out keeps a finite logit.
                 let terms = log_softmax(outputs, 2) + weights.log();
@@ -134,7 +138,9 @@ impl<const D: usize> Ensemble<D> {
     /// # Errors
     /// If the members' outputs differ in shape.
     pub fn forward(&self, inputs: Tensor<D>) -> Result<Tensor<2>> {
-        Ok(self.join(stacked(self.members.iter().map(|member| member.forward(inputs.clone())).collect())?))
+        Ok(self.join(stacked(
+            self.members.iter().map(|member| member.forward(inputs.clone())).collect::<Result<_>>()?,
+        )?))
     }
 
     /// A regression's values for any number of samples, `[samples, ...]`, with the members' spread.
@@ -146,10 +152,13 @@ impl<const D: usize> Ensemble<D> {
         Ok(Prediction { mean: self.join(outputs.clone()), spread: spread(outputs) })
     }
 
-    /// As [`predict_values`](Self::predict_values), but the probabilities of a classifier's classes.
+    /// As [`predict_values`](Self::predict_values), but the probabilities of a classifier's classes. A single logit gives two.
     pub fn predict_probabilities(&self, inputs: &Tensor<D>) -> Result<Prediction> {
         let outputs = member_outputs(&self.members, inputs)?;
-        Ok(Prediction { mean: softmax(self.join(outputs.clone()), 1), spread: spread(softmax(outputs, 2)) })
+        Ok(Prediction {
+            mean: softmax(class_logits(self.join(outputs.clone())), 1),
+            spread: spread(softmax(class_logits(outputs), 2)),
+        })
     }
 
     /// Scores the ensemble and each member on `inputs`, `[samples, ...]`.
@@ -160,7 +169,8 @@ impl<const D: usize> Ensemble<D> {
         let outputs = member_outputs(&self.members, inputs)?;
         let score = |outputs: Tensor<2>| {
             let loss = targets.loss(outputs.clone())?.into_scalar();
-            let right = || targets.dense().gather(1, outputs.argmax(1)).sum().into_scalar::<f64>();
+            let right =
+                || targets.dense().gather(1, class_logits(outputs).argmax(1)).sum().into_scalar::<f64>();
             Ok(Score { loss, accuracy: targets.are_classes().then(|| right() / targets.samples() as f64) })
         };
         let members = outputs

@@ -1,6 +1,6 @@
 //! What can go wrong.
 
-use temper_kernels::Parameter;
+use temper_kernels::{ForwardError, Parameter};
 
 /// The result of this crate's fallible operations.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -12,6 +12,9 @@ pub enum Error {
     /// A setting is outside its range.
     #[error(transparent)]
     Parameter(#[from] Parameter),
+    /// The caller's forward function failed.
+    #[error(transparent)]
+    Forward(#[from] ForwardError),
     /// The members' outputs, the weights or the inputs do not fit one another.
     #[error("{0}")]
     Shape(String),
@@ -28,22 +31,10 @@ pub enum Error {
 
 impl From<temper_train::Error> for Error {
     fn from(error: temper_train::Error) -> Self {
-        match error {
-            temper_train::Error::Parameter(parameter) => Self::Parameter(parameter),
-            other => Self::Training(other),
-        }
+        error.into_own(Self::Training)
     }
 }
 
 pub(crate) fn check_shape(holds: bool, problem: impl std::fmt::Display) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::Shape(problem.to_string())) }
-}
-
-pub(crate) fn require(
-    holds: bool,
-    name: &'static str,
-    found: impl ToString,
-    need: &'static str,
-) -> Result<()> {
-    Ok(Parameter::unless(holds, name, found, need)?)
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use burn::module::Module;
 use burn::tensor::Tensor;
-use temper_train::in_batches;
+use temper_train::{Outputs, try_in_batches};
 
 use crate::error::check_shape;
 use crate::{Error, Result};
@@ -16,17 +16,21 @@ use crate::{Error, Result};
 #[derive(Clone)]
 pub struct Member<const D: usize> {
     module: Arc<dyn Any + Send + Sync>,
-    forward: Arc<dyn Fn(Tensor<D>) -> Tensor<2> + Send + Sync>,
+    forward: Arc<dyn Fn(Tensor<D>) -> Result<Tensor<2>> + Send + Sync>,
 }
 
 impl<const D: usize> Member<D> {
-    /// Freezes a copy of `module`. `forward` maps `[batch, ...]` to values or logits, `[batch, outputs]`.
-    pub fn new<M: Module + Sync + 'static>(
+    /// Freezes a copy of `module`. `forward` maps `[batch, ...]` to values or logits, `[batch, outputs]`,
+    /// or to a `Result` of them.
+    pub fn new<O: Outputs, M: Module + Sync + 'static>(
         module: &M,
-        forward: impl Fn(&M, Tensor<D>) -> Tensor<2> + Send + Sync + 'static,
+        forward: impl Fn(&M, Tensor<D>) -> O + Send + Sync + 'static,
     ) -> Self {
         let module = Arc::new(module.valid());
-        Self { module: module.clone(), forward: Arc::new(move |inputs| forward(&module, inputs)) }
+        Self {
+            module: module.clone(),
+            forward: Arc::new(move |inputs| Ok(forward(&module, inputs).into_result()?)),
+        }
     }
 
     /// The module, if it is an `M`, as for saving it.
@@ -38,13 +42,16 @@ impl<const D: usize> Member<D> {
     ///
     /// # Shapes
     /// `inputs`: `[batch, ...]`. Output: `[batch, outputs]`.
-    pub fn forward(&self, inputs: Tensor<D>) -> Tensor<2> {
+    ///
+    /// # Errors
+    /// If its forward function fails.
+    pub fn forward(&self, inputs: Tensor<D>) -> Result<Tensor<2>> {
         (self.forward)(inputs)
     }
 
     /// Its outputs on any number of samples, without a graph and a batch at a time.
-    pub(crate) fn outputs(&self, inputs: &Tensor<D>) -> Tensor<2> {
-        in_batches(inputs, |batch| self.forward(batch))
+    pub(crate) fn outputs(&self, inputs: &Tensor<D>) -> Result<Tensor<2>> {
+        try_in_batches(inputs, |batch| self.forward(batch))
     }
 }
 
@@ -63,7 +70,7 @@ impl<const D: usize> fmt::Debug for Member<D> {
 /// If there is no member or no sample, or the members' outputs differ in shape or are not finite.
 pub fn member_outputs<const D: usize>(members: &[Member<D>], inputs: &Tensor<D>) -> Result<Tensor<3>> {
     check_shape(inputs.dims()[0] > 0, "there are no samples")?;
-    let outputs = Vec::from_iter(members.iter().map(|member| member.outputs(inputs)));
+    let outputs = members.iter().map(|member| member.outputs(inputs)).collect::<Result<Vec<_>>>()?;
     let is_finite = |outputs: &Tensor<2>| outputs.clone().abs().sum().into_scalar::<f64>().is_finite();
     outputs
         .iter()

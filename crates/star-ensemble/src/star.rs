@@ -3,7 +3,7 @@
 use burn::module::{Module, Param};
 use burn::tensor::activation::softmax;
 use burn::tensor::{Device, Tensor, TensorData};
-use temper_kernels::{HostTensor, Input, Kernel, apply, on_host};
+use temper_kernels::{HostTensor, Input, Kernel, Outputs, apply, on_host};
 
 use crate::error::check_shape;
 use crate::member::stacked;
@@ -58,18 +58,18 @@ impl<M: Module> Star<M> {
     ///
     /// # Errors
     /// If the shapes do not agree.
-    pub fn forward<const D: usize>(
+    pub fn forward<O: Outputs, const D: usize>(
         &self,
         frozen: &[Member<D>],
-        forward: impl Fn(&M, Tensor<D>) -> Tensor<2>,
+        forward: impl Fn(&M, Tensor<D>) -> O,
         inputs: Tensor<D>,
     ) -> Result<Tensor<2>> {
         if frozen.is_empty() && self.logits.dims() == [1] {
-            return Ok(forward(&self.network, inputs));
+            return Ok(forward(&self.network, inputs).into_result()?);
         }
         self.join(
-            stacked(frozen.iter().map(|member| member.forward(inputs.clone())).collect())?,
-            forward(&self.network, inputs),
+            stacked(frozen.iter().map(|member| member.forward(inputs.clone())).collect::<Result<_>>()?)?,
+            forward(&self.network, inputs).into_result()?,
         )
     }
 
@@ -77,10 +77,10 @@ impl<M: Module> Star<M> {
     ///
     /// # Errors
     /// If the star was made for another number of members.
-    pub fn ensemble<const D: usize>(
+    pub fn ensemble<O: Outputs, const D: usize>(
         &self,
         frozen: &[Member<D>],
-        forward: impl Fn(&M, Tensor<D>) -> Tensor<2> + Send + Sync + 'static,
+        forward: impl Fn(&M, Tensor<D>) -> O + Send + Sync + 'static,
     ) -> Result<Ensemble<D>>
     where
         M: Sync + 'static,

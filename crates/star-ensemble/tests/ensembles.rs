@@ -279,3 +279,23 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn members_with_one_logit_give_two_classes_and_a_failing_one_an_error() -> star_ensemble::Result<()> {
+    let device = devices!(cpu).remove(0);
+    let inputs = Tensor::<2>::ones([1, 1], &device);
+    let layer = constant([0.0], &device);
+    let with_odds = |odds: f32| Member::new(&layer, move |_, inputs: Tensor<2>| inputs * odds.ln());
+    let ensemble = Ensemble::mean(vec![with_odds(3.0), with_odds(1.0)], Blend::Probabilities)?;
+    let prediction = ensemble.predict_probabilities(&inputs)?;
+    assert_near(&numbers(&prediction.mean), &[0.375, 0.625], 1e-6, "mean");
+    assert_near(&numbers(&prediction.spread), &[0.125, 0.125], 1e-5, "spread");
+    assert_eq!(ensemble.score(&inputs, &Targets::classes(&[1], 2, &device)?)?.ensemble.accuracy, Some(1.0));
+
+    let failing = Member::new(&layer, |_, _: Tensor<2>| Err::<Tensor<2>, _>("no such input"));
+    assert_eq!(
+        Ensemble::mean(vec![failing], Blend::Outputs)?.forward(inputs).unwrap_err().to_string(),
+        "no such input"
+    );
+    Ok(())
+}

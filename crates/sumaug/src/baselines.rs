@@ -7,9 +7,10 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rand_distr::Beta;
 
-use crate::error::{require, require_shape};
+use crate::error::require_shape;
 use crate::mix::{constant, count, pick};
 use crate::{Mix, Mixed, Result, SoftLabels};
+use temper_train::require;
 
 fn symmetric_beta(alpha: f64) -> Result<Beta<f64>> {
     require(alpha.is_finite() && alpha > 0.0, "alpha", alpha, "finite and above 0")?;

@@ -2,10 +2,10 @@
 
 use burn::module::Module;
 use burn::tensor::Tensor;
-use temper_train::{Archive, Batch, Optimizer, Schedule, TrainConfig, Trainer};
+use temper_train::{Archive, Batch, Clipping, Optimizer, Schedule, TrainConfig, Trainer};
 
-use crate::error::require;
 use crate::{Error, Length, Result, Stage};
+use temper_train::require;
 
 /// The settings of a [`Cascade`].
 #[derive(Clone, Debug, PartialEq)]
@@ -21,13 +21,22 @@ pub struct CascadeConfig {
     pub seed: u64,
     /// As [`TrainConfig::loss_scale`], for `f16` activations.
     pub loss_scale: Option<f64>,
+    /// A limit on each step's gradients; none by default.
+    pub clipping: Option<Clipping>,
 }
 
 impl CascadeConfig {
     /// A cascade through `stages`, such as [`Stage::published`].
     pub fn new(stages: impl IntoIterator<Item = Stage>) -> Self {
         let optimizer = Optimizer::Sgd { momentum: 0.9, nesterov: true, weight_decay: 1e-4 };
-        Self { stages: stages.into_iter().collect(), batch_size: 50, optimizer, seed: 0, loss_scale: None }
+        Self {
+            stages: stages.into_iter().collect(),
+            batch_size: 50,
+            optimizer,
+            seed: 0,
+            loss_scale: None,
+            clipping: None,
+        }
     }
 
     /// Sets [`batch_size`](Self::batch_size).
@@ -38,6 +47,11 @@ impl CascadeConfig {
     /// Sets [`optimizer`](Self::optimizer).
     pub fn with_optimizer(self, optimizer: Optimizer) -> Self {
         Self { optimizer, ..self }
+    }
+
+    /// Sets [`clipping`](Self::clipping).
+    pub fn with_clipping(self, clipping: impl Into<Option<Clipping>>) -> Self {
+        Self { clipping: clipping.into(), ..self }
     }
 
     /// Sets [`seed`](Self::seed).
@@ -81,8 +95,10 @@ impl CascadeConfig {
         require(epochs > 0, "a stage's number of epochs", epochs, "at least 1")?;
         let config =
             TrainConfig::new(self.optimizer, stage.learning_rate).with_schedule(schedule).with_epochs(epochs);
-        let config =
-            config.with_batch_size(stage.k.saturating_mul(self.batch_size)).with_loss_scale(self.loss_scale);
+        let config = config
+            .with_batch_size(stage.k.saturating_mul(self.batch_size))
+            .with_loss_scale(self.loss_scale)
+            .with_clipping(self.clipping);
         // The odd factor keeps neighbouring seeds from sharing their stages' orders.
         Ok(config.with_seed(self.seed ^ (index as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)).init(model)?)
     }
@@ -192,7 +208,7 @@ impl<M: Module> Cascade<M> {
             Length::Plateau { stop_after, max_epochs, .. } => {
                 let model = self.trainer.model().valid();
                 let error = validate(&model)?;
-                require(error.is_finite(), "the validation error", error, "finite")?;
+                require(error.is_finite(), "the validation error", error, "finite").map_err(Error::from)?;
                 let best = self.best.take().filter(|best| best.error <= error);
                 let best = self.best.insert(best.unwrap_or(Best { model, error, epoch: epoch.number }));
                 (Some(error), epoch.number - best.epoch >= stop_after || epoch.number >= max_epochs)

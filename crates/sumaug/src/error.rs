@@ -1,6 +1,6 @@
 //! What can go wrong.
 
-use temper_train::Parameter;
+use temper_train::{ForwardError, Parameter};
 
 /// The result of this crate's fallible operations.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -12,6 +12,9 @@ pub enum Error {
     /// A setting is outside its range.
     #[error(transparent)]
     Parameter(#[from] Parameter),
+    /// The caller's forward function failed.
+    #[error(transparent)]
+    Forward(#[from] ForwardError),
     /// A tensor's shape does not fit.
     #[error("{operand} have shape {found:?}, but {need}")]
     Shape {
@@ -39,20 +42,8 @@ pub enum Error {
 
 impl From<temper_train::Error> for Error {
     fn from(error: temper_train::Error) -> Self {
-        match error {
-            temper_train::Error::Parameter(parameter) => Self::Parameter(parameter),
-            other => Self::Training(other),
-        }
+        error.into_own(Self::Training)
     }
-}
-
-pub(crate) fn require(
-    holds: bool,
-    name: &'static str,
-    found: impl ToString,
-    need: &'static str,
-) -> Result<()> {
-    Ok(Parameter::unless(holds, name, found, need)?)
 }
 
 pub(crate) fn require_shape(

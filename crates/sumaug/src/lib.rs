@@ -14,6 +14,5 @@ pub use error::{Error, Result};
 pub use mix::{Mix, Mixed, SoftLabels};
 pub use stage::{Length, Stage};
 pub use sum::{Draw, SumAugmentation, Weights};
-pub use temper_train::Parameter;
-pub use temper_train::{Archive, Batch, Optimizer};
+pub use temper_train::{Archive, Batch, Clipping, Optimizer, Outputs, Parameter, trim_buffers};
 pub use test_time::{Partners, TestTimeMixing};

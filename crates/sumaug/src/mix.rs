@@ -50,8 +50,14 @@ impl SoftLabels {
         self.0.clone()
     }
 
-    /// The mean cross-entropy, `[1]`, of `logits` of shape `[samples, classes]`.
+    /// The mean cross-entropy, `[1]`, of `logits` of shape `[samples, classes]`. A single logit stands for two
+    /// classes, and is positive for the second.
+    ///
+    /// # Panics
+    /// If `logits` has another shape.
     pub fn cross_entropy(&self, logits: Tensor<2>) -> Tensor<1> {
+        let logits = temper_train::class_logits(logits);
+        assert_eq!(logits.dims(), self.0.dims(), "the logits must have the labels' shape");
         let probabilities = self.probabilities().cast(logits.dtype());
         cross_entropy_with_logits(logits, probabilities)
     }

@@ -5,9 +5,9 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rand_distr::Beta;
 
-use crate::error::require;
 use crate::mix::{constant, count};
 use crate::{Mix, Mixed, Result, SoftLabels};
+use temper_train::require;
 
 /// How random weights are drawn, before each group's are scaled to a sum of 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,8 +5,11 @@ use burn::tensor::Tensor;
 use temper_train::shuffled;
 
 use crate::Result;
-use crate::error::{require, require_shape};
+use temper_train::Outputs;
+
+use crate::error::require_shape;
 use crate::mix::pick;
+use temper_train::require;
 
 /// Where the partners come from.
 #[derive(Clone, Debug)]
@@ -50,10 +53,10 @@ impl TestTimeMixing {
     ///
     /// # Errors
     /// If the inputs or the pool are empty, or their samples differ in shape.
-    pub fn logits<M: Module, const D: usize>(
+    pub fn logits<O: Outputs, M: Module, const D: usize>(
         &self,
         model: &M,
-        forward: impl Fn(&M, Tensor<D>) -> Tensor<2>,
+        forward: impl Fn(&M, Tensor<D>) -> O,
         inputs: Tensor<D>,
         partners: &Partners<D>,
     ) -> Result<Tensor<2>> {
@@ -78,8 +81,9 @@ impl TestTimeMixing {
                 }
                 Partners::Batch => pick(&inputs, &shuffled(dims[0], self.seed.wrapping_add(draw as u64))),
             };
-            forward(&model, own.clone() + partners * (1.0 - self.lambda))
+            forward(&model, own.clone() + partners * (1.0 - self.lambda)).into_result()
         });
-        Ok(draws.reduce(Tensor::add).expect("there is at least one draw") / self.draws as f64)
+        Ok(draws.reduce(|sum, draw| Ok(sum? + draw?)).expect("there is at least one draw")?
+            / self.draws as f64)
     }
 }

@@ -237,3 +237,17 @@ fn bad_input_is_named() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn one_logit_has_the_binary_cross_entropy_and_its_gradient() -> Result<()> {
+    let labels = SoftLabels::from_labels([1], 2, &cpu())?;
+    let logit = Tensor::<2>::from_data([[3f32.ln()]], &cpu());
+    assert_near(&numbers(&labels.cross_entropy(logit.clone())), &[-0.75f64.ln()], 1e-6, "loss");
+    assert_near(
+        &numbers(&temper_testing::gradient(&logit, |logit| labels.cross_entropy(logit))),
+        &[-0.25],
+        1e-6,
+        "slope",
+    );
+    Ok(())
+}

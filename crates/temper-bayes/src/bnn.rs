@@ -4,7 +4,9 @@ use burn::module::{Module, ModuleMapper, ModuleVisitor, Param};
 use burn::tensor::{Gradients, Tensor, TensorData};
 use temper_train::{Batch, Flow, Optimizer, Schedule, Targets, TrainConfig, in_batches};
 
-use crate::error::require;
+use temper_kernels::require;
+use temper_kernels::{Outputs, class_logits};
+
 use crate::{Diagnostics, Error, Result, SamplerConfig};
 
 /// The likelihood's gradient is summed over parts of this many rows, which bounds the memory.
@@ -65,11 +67,11 @@ impl BnnConfig {
     ///
     /// # Errors
     /// If a setting is out of range, the outputs do not fit the targets, or the sampler fails.
-    pub fn sample<M: Module, const D: usize>(
+    pub fn sample<M: Module, O: Outputs, A: Into<Flow>, const D: usize>(
         &self,
-        (network, forward): (M, impl Fn(&M, Tensor<D>) -> Tensor<2>),
+        (network, forward): (M, impl Fn(&M, Tensor<D>) -> O),
         (inputs, targets): (&Tensor<D>, &Targets),
-        observe: impl FnMut(usize),
+        observe: impl FnMut(usize) -> A,
     ) -> Result<Posterior<M>> {
         for (name, deviation) in
             [("the prior's deviation", self.prior_deviation), ("the noise's deviation", self.noise_deviation)]
@@ -98,7 +100,7 @@ impl BnnConfig {
             .with_seed(self.sampler.seed)
             .init(network.valid())?;
         let loss = |network: &M, batch: Batch<'_>| {
-            Ok(targets.of(batch).loss(forward(network, batch.of(&inputs).autodiff()))?)
+            Ok(targets.of(batch).loss(forward(network, batch.of(&inputs).autodiff()).into_result()?)?)
         };
         trainer.fit(rows, loss, |_, _| Ok::<_, Error>(Flow::Continue))?;
         let (weights, network) = (Weights::of(trainer.model()), trainer.model().valid());
@@ -106,7 +108,7 @@ impl BnnConfig {
         let order = Vec::from_iter(0..rows);
         let parts = order.chunks(PART_ROWS).map(|samples| Batch { samples, seed: 0 });
         let parts = Vec::from_iter(parts.map(|batch| (batch.of(&inputs), targets.of(batch))));
-        parts[0].1.loss(forward(&network, parts[0].0.clone()))?;
+        parts[0].1.loss(forward(&network, parts[0].0.clone()).into_result()?)?;
         let density = |position: &[f64], gradient: &mut [f64]| {
             gradient.iter_mut().zip(position).for_each(|(slope, weight)| *slope = -precision * weight);
             let mut log_density =
@@ -114,7 +116,8 @@ impl BnnConfig {
             for (inputs, targets) in &parts {
                 let (network, factor) =
                     (weights.place(&network, position, true), -per_row * targets.samples() as f64);
-                let Ok(loss) = targets.loss(forward(&network, inputs.clone().autodiff())) else {
+                let outputs = forward(&network, inputs.clone().autodiff()).into_result();
+                let Ok(Ok(loss)) = outputs.map(|outputs| targets.loss(outputs)) else {
                     return f64::NAN;
                 };
                 network.visit(&mut AddGradients { gradients: loss.backward(), factor, sums: &mut *gradient });
@@ -143,9 +146,13 @@ impl<M> Posterior<M> {
                 self.networks.iter().map(|network| forward(network, batch.clone())).collect(),
                 0,
             );
-            if self.classifies { burn::tensor::activation::softmax(outputs, 2) } else { outputs }
-                .mean_dim(0)
-                .squeeze_dim(0)
+            if self.classifies {
+                burn::tensor::activation::softmax(class_logits(outputs), 2)
+            } else {
+                outputs
+            }
+            .mean_dim(0)
+            .squeeze_dim(0)
         })
     }
 }

@@ -1,6 +1,6 @@
 //! What can go wrong.
 
-use temper_kernels::Parameter;
+use temper_kernels::{ForwardError, Parameter};
 
 /// The result of this crate's fallible operations.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -12,9 +12,15 @@ pub enum Error {
     /// A setting is outside its range.
     #[error(transparent)]
     Parameter(#[from] Parameter),
+    /// The caller's forward function failed.
+    #[error(transparent)]
+    Forward(#[from] ForwardError),
     /// Inputs or a kernel's matrix hold NaN or an infinity.
     #[error("{0} are not finite")]
     NotFinite(&'static str),
+    /// The observer stopped a chain, which is then no sample of the posterior.
+    #[error("sampling was cancelled")]
+    Cancelled,
     /// The sampler gave up.
     #[error("the sampler failed: {0}")]
     Sampler(String),
@@ -25,18 +31,6 @@ pub enum Error {
 
 impl From<temper_train::Error> for Error {
     fn from(error: temper_train::Error) -> Self {
-        match error {
-            temper_train::Error::Parameter(parameter) => Self::Parameter(parameter),
-            other => Self::Training(other),
-        }
+        error.into_own(Self::Training)
     }
-}
-
-pub(crate) fn require(
-    holds: bool,
-    name: &'static str,
-    found: impl ToString,
-    need: &'static str,
-) -> Result<()> {
-    Ok(Parameter::unless(holds, name, found, need)?)
 }

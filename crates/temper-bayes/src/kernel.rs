@@ -4,8 +4,8 @@ use burn::tensor::{Tensor, TensorData};
 use faer::{Mat, MatRef, Side};
 use temper_train::shuffled;
 
-use crate::error::require;
 use crate::{Error, Result};
+use temper_kernels::require;
 
 /// The share of the variance that is added to a kernel's diagonal at first.
 pub(crate) const JITTER: f64 = 1e-8;
@@ -29,7 +29,7 @@ impl Rbf {
             ("the noise's variance", self.noise),
         ];
         settings.into_iter().try_for_each(|(name, value)| {
-            require(value.is_finite() && value > 0.0, name, value, "finite and above 0")
+            Ok(require(value.is_finite() && value > 0.0, name, value, "finite and above 0")?)
         })
     }
 
@@ -91,10 +91,10 @@ pub(crate) fn to_tensor(matrix: MatRef<'_, f64>, like: &Tensor<2>) -> Tensor<2> 
 
 pub(crate) fn check_width(inputs: &Tensor<2>, features: usize) -> Result<()> {
     let shape = inputs.dims();
-    require(
+    Ok(require(
         shape[0] > 0 && shape[1] == features,
         "the inputs' shape",
         format_args!("{shape:?}"),
         "one or more rows as wide as in training",
-    )
+    )?)
 }

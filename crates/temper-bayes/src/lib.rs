@@ -27,4 +27,4 @@ pub use gp::{Gp, GpConfig, Latent};
 pub use kernel::Rbf;
 pub use sampler::{Chain, Diagnostics, Sampler, SamplerConfig};
 pub use temper_kernels::Parameter;
-pub use temper_train::{Epoch, Targets};
+pub use temper_train::{Clipping, Epoch, Flow, Optimizer, Targets};

@@ -9,7 +9,9 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
 
-use crate::error::require;
+use temper_kernels::require;
+use temper_train::Flow;
+
 use crate::{Error, Result};
 
 /// A trajectory whose energy grows by this much has diverged, as in Stan.
@@ -108,32 +110,38 @@ impl SamplerConfig {
         match self.sampler {
             Sampler::Nuts { max_depth } => {
                 require(self.warmup > 0, "the number of warm-up draws", self.warmup, "at least 1 for NUTS")?;
-                require((1..=20).contains(&max_depth), "the largest tree depth", max_depth, "from 1 to 20")
+                Ok(require(
+                    (1..=20).contains(&max_depth),
+                    "the largest tree depth",
+                    max_depth,
+                    "from 1 to 20",
+                )?)
             }
             Sampler::Hmc { steps, step_size } => {
                 require(steps > 0, "the number of leapfrog steps", steps, "at least 1")?;
-                require(
+                Ok(require(
                     step_size.is_finite() && step_size > 0.0,
                     "the step size",
                     step_size,
                     "finite and above 0",
-                )
+                )?)
             }
         }
     }
 
     /// Runs a chain from `start`. `density` writes the gradient at a position and returns the log density,
-    /// up to a constant. `observe` is told the number of draws so far, with the warm-up's.
+    /// up to a constant. `observe` is told the number of draws so far, with the warm-up's, and may [cancel](Flow::Stop).
     ///
     /// # Errors
     /// If a setting is out of range, or the density is not finite at the start.
-    pub fn sample(
+    pub fn sample<A: Into<Flow>>(
         &self,
         start: &[f64],
         mut density: impl FnMut(&[f64], &mut [f64]) -> f64,
-        mut observe: impl FnMut(usize),
+        mut observe: impl FnMut(usize) -> A,
     ) -> Result<Chain> {
         self.check()?;
+        let mut observe = |done| observe(done).into();
         let drawn = self.draws.saturating_mul(start.len());
         require((1..=MAX_DRAWN).contains(&drawn), "draws × dimensions", drawn, "from 1 to 500 million")?;
         let (mut generator, mut gradient) = (ChaCha8Rng::seed_from_u64(self.seed), vec![0.0; start.len()]);
@@ -178,7 +186,7 @@ impl SamplerConfig {
     fn collect(
         &self,
         start: &[f64],
-        observe: &mut dyn FnMut(usize),
+        observe: &mut dyn FnMut(usize) -> Flow,
         next: &mut dyn FnMut() -> Result<Transition>,
     ) -> Result<Chain> {
         let (mut draws, mut totals, mut last) = (Vec::new(), Diagnostics::default(), start.to_vec());
@@ -192,7 +200,9 @@ impl SamplerConfig {
                 draws.push(position.clone());
             }
             last = position;
-            observe(done);
+            if observe(done) == Flow::Stop {
+                return Err(Error::Cancelled);
+            }
         }
         let [step_size, steps, moved] =
             [totals.step_size, totals.steps, totals.moved].map(|total| total / self.draws as f64);

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
+#[cfg(feature = "download")]
 use crate::download::{Download, RemoteFile, cache_folder};
 use crate::gzip::unpacked;
 use crate::{Error, ImageSet, Result, Split};
@@ -55,6 +56,7 @@ impl Cifar {
     ///
     /// # Errors
     /// If the download fails, or the cache's copy is damaged.
+    #[cfg(feature = "download")]
     pub fn download(self, progress: impl FnMut(u64, u64)) -> Result<Split> {
         // The archives' lengths and checksums, as TensorFlow Datasets records them.
         let (bytes, sha256) = match self {

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+#[cfg(feature = "download")]
 use crate::download::DownloadFailure;
 use crate::idx::IdxProblem;
 use crate::table::TableProblem;
@@ -69,6 +70,7 @@ pub enum Error {
         second: PathBuf,
     },
     /// A download failed from every address.
+    #[cfg(feature = "download")]
     #[error("could not download {url}: {cause}. Put {} in {}, or name another folder that holds them", files.join(", "), folder.display())]
     Download {
         /// The last address tried.
@@ -80,6 +82,9 @@ pub enum Error {
         /// Where they belong.
         folder: PathBuf,
     },
+    /// Images or labels in memory do not fit one another.
+    #[error("{0}")]
+    Shape(String),
     /// The user has no home folder to keep a cache in.
     #[error("there is no home folder for the download cache; set TEMPER_CACHE to a folder")]
     NoCache,

@@ -5,7 +5,7 @@ use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
 use crate::photos::Levels;
-use crate::sha256;
+use crate::{Error, Result, sha256};
 
 /// Images of one shape, each with the number of its class.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,6 +26,23 @@ impl ImageSet {
         let labels: Vec<u32> = labels.into_iter().map(Into::into).collect();
         debug_assert_eq!(pixels.len(), labels.len() * shape.iter().product::<usize>());
         Self { shape, pixels, labels, levels: None }
+    }
+
+    /// Images from memory. `shape` is `[channels, height, width]`, with 1 or 3 channels, and `pixels` is
+    /// `[labels.len(), channels, height, width]`. Images that are only to be predicted may have any labels.
+    ///
+    /// # Errors
+    /// If the shape is none of an image, or `pixels` has another length.
+    pub fn from_pixels(shape: [usize; 3], pixels: Vec<u8>, labels: Vec<u32>) -> Result<Self> {
+        let needed = shape.iter().try_fold(labels.len(), |len, side| len.checked_mul(*side));
+        if ![1, 3].contains(&shape[0]) || shape.contains(&0) || needed != Some(pixels.len()) {
+            return Err(Error::Shape(format!(
+                "{} values are not {} images of shape {shape:?}, with 1 or 3 channels",
+                pixels.len(),
+                labels.len()
+            )));
+        }
+        Ok(Self::new(shape, pixels, labels))
     }
 
     pub(crate) fn with_levels(self, levels: Option<Levels>) -> Self {
@@ -158,6 +175,39 @@ pub struct Split {
 }
 
 impl Split {
+    /// Training images without test images. Their labels are places in `classes`.
+    ///
+    /// # Errors
+    /// As [`check`](Self::check).
+    pub fn new(train: ImageSet, classes: Vec<String>) -> Result<Self> {
+        let split = Self { test: train.select(&[]), train, classes };
+        split.check().map(|()| split)
+    }
+
+    /// Checks that its parts fit one another.
+    ///
+    /// # Errors
+    /// If there is no training image, the test images have another shape, or a label has no class.
+    pub fn check(&self) -> Result<()> {
+        let mut labels = self.train.labels.iter().chain(&self.test.labels);
+        match labels.find(|label| **label as usize >= self.classes.len()) {
+            Some(label) => Err(Error::Shape(format!(
+                "there is the label {label}, but only {} classes",
+                self.classes.len()
+            ))),
+            None if self.train.is_empty() => Err(Error::Shape("there is no training image".into())),
+            None if self.train.shape != self.test.shape => {
+                Err(Error::Shape("the test images have another shape than the training images".into()))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// The images to score a model on: the test images, or all if there are none.
+    pub fn scored(&self) -> &ImageSet {
+        if self.test.is_empty() { &self.train } else { &self.test }
+    }
+
     /// With each class named by its number.
     pub(crate) fn numbered(train: ImageSet, test: ImageSet) -> Self {
         let classes = train.labels.iter().chain(&test.labels).max().map_or(0, |label| label + 1);

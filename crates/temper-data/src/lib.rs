@@ -10,6 +10,7 @@ mod batch;
 pub mod cifar;
 pub mod dataset;
 mod digest;
+#[cfg(feature = "download")]
 pub mod download;
 mod error;
 mod gzip;
@@ -59,6 +60,16 @@ pub fn read_images_as(path: &Path, reading: photos::Reading) -> Result<photos::P
 /// Whether `path` is a folder, or a file of a data set of images, and so not a table.
 pub fn holds_images(path: &Path) -> bool {
     path.is_dir() || cifar::is_here(path) || idx::is_here(path)
+}
+
+/// The share of `labels` that each of so many `classes` has.
+///
+/// # Panics
+/// If a label is not below `classes`.
+pub fn class_shares(labels: &[u32], classes: usize) -> Vec<f64> {
+    let mut counts = vec![0.0; classes];
+    labels.iter().for_each(|label| counts[*label as usize] += 1.0);
+    counts.into_iter().map(|count| count / labels.len().max(1) as f64).collect()
 }
 
 /// Each of the first classes in `names`, with the number of `labels` that it has.

@@ -1,7 +1,10 @@
 //! MNIST, the handwritten digits of LeCun, Cortes and Burges, and Zalando's Fashion-MNIST.
 
+#[cfg(feature = "download")]
 use crate::download::{Download, RemoteFile, cache_folder};
-use crate::{Error, ImageSet, Result, Split, idx};
+#[cfg(feature = "download")]
+use crate::{Error, Result};
+use crate::{ImageSet, Split, idx};
 
 pub(crate) const FILE_NAMES: [&str; 4] = [
     "train-images-idx3-ubyte",
@@ -10,10 +13,12 @@ pub(crate) const FILE_NAMES: [&str; 4] = [
     "t10k-labels-idx1-ubyte",
 ];
 
+#[cfg(feature = "download")]
 const MIRRORS: [&str; 2] =
     ["https://storage.googleapis.com/cvdf-datasets/mnist", "https://ossci-datasets.s3.amazonaws.com/mnist"];
 
 /// The gzipped files' lengths and checksums, as TensorFlow Datasets records them.
+#[cfg(feature = "download")]
 const CHECKSUMS: [(u64, &str); 4] = [
     (9_912_422, "440fcabf73cc546fa21475e81ea370265605f56be210a4024d2ca8f203523609"),
     (28_881, "3552534a0a558bbed6aed32b30c495cca23d567ec52cac8be1a0730e8010255c"),
@@ -21,9 +26,11 @@ const CHECKSUMS: [(u64, &str); 4] = [
     (4_542, "f7ae60f92e00ec6debd23a6088c31dbd2371eca3ffa0defaefb259924204aec6"),
 ];
 
+#[cfg(feature = "download")]
 const FASHION_MIRROR: &str = "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com";
 
 /// From the same record.
+#[cfg(feature = "download")]
 const FASHION_CHECKSUMS: [(u64, &str); 4] = [
     (26_421_880, "3aede38d61863908ad78613f6a32ed271626dd12800ba2636569512369268a84"),
     (29_515, "a04f17134ac03560a47e3764e11b92fc97de4d1bfaf8ba1a3aa29af54cc90845"),
@@ -55,15 +62,18 @@ pub fn sample() -> Split {
 ///
 /// # Errors
 /// If the download fails, or a file in the cache is damaged.
+#[cfg(feature = "download")]
 pub fn download(progress: impl FnMut(u64, u64)) -> Result<Split> {
     cached("mnist", &MIRRORS, CHECKSUMS, progress)
 }
 
 /// As [`download`], but Fashion-MNIST.
+#[cfg(feature = "download")]
 pub fn download_fashion(progress: impl FnMut(u64, u64)) -> Result<Split> {
     cached("fashion-mnist", &[FASHION_MIRROR], FASHION_CHECKSUMS, progress)
 }
 
+#[cfg(feature = "download")]
 fn cached(
     name: &str,
     mirrors: &[&str],

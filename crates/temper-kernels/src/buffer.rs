@@ -34,21 +34,20 @@ unsafe impl Sync for Block {}
 impl Block {
     /// Rounds up to one of four sizes per power of two, so that similar requests share blocks.
     fn layout_for(floats: usize) -> Layout {
-        let bytes = floats.saturating_mul(size_of::<f32>()).max(4 * CACHE_LINE);
-        let size = bytes.next_multiple_of(1 << (bytes.ilog2() - 2));
-        let layout = if size >= HUGE_PAGE / 2 {
-            Layout::from_size_align(size.next_multiple_of(HUGE_PAGE), HUGE_PAGE)
-        } else {
-            Layout::from_size_align(size, CACHE_LINE)
+        let layout = || {
+            let bytes = floats.checked_mul(size_of::<f32>())?.max(4 * CACHE_LINE);
+            let size = bytes.checked_next_multiple_of(1 << (bytes.ilog2() - 2))?;
+            let align = if size >= HUGE_PAGE / 2 { HUGE_PAGE } else { CACHE_LINE };
+            Layout::from_size_align(size.checked_next_multiple_of(align)?, align).ok()
         };
-        layout.expect("a buffer larger than the address space")
+        layout().expect("a buffer larger than the address space")
     }
 
     fn new(layout: Layout) -> Self {
         // SAFETY: `layout_for` never gives a size of zero.
         let start = unsafe { alloc::alloc(layout) };
         let start = NonNull::new(start).unwrap_or_else(|| alloc::handle_alloc_error(layout));
-        #[cfg(target_os = "linux")]
+        #[cfg(all(target_os = "linux", not(miri)))]
         if layout.align() == HUGE_PAGE {
             // SAFETY: the range is ours, and the advice (strided kernels miss the TLB less often
             // on huge pages) changes no contents. A refusal is harmless.
@@ -104,6 +103,15 @@ impl Pool {
     }
 }
 
+/// Gives the memory that the kernels keep for reuse back to the system, and returns its size in bytes. Each
+/// thread that has run a kernel keeps its own scratch space, usually under a megabyte.
+pub fn trim_buffers() -> usize {
+    let mut pool = Pool::lock();
+    pool.blocks.clear();
+    pool.peak_bytes = pool.used_bytes;
+    std::mem::take(&mut pool.idle_bytes)
+}
+
 /// A slice of `f32` that starts on a cache line and returns to a pool when dropped.
 pub struct Buffer {
     block: ManuallyDrop<Block>,
@@ -112,6 +120,9 @@ pub struct Buffer {
 
 impl Buffer {
     /// `len` floats of arbitrary value: whatever the block's last user left there.
+    ///
+    /// # Panics
+    /// If no address space could hold them.
     pub fn dirty(len: usize) -> Self {
         let layout = Block::layout_for(len);
         let idle = Pool::lock().take(layout);

@@ -13,7 +13,7 @@
 //! | threads with a hand-off of about a microsecond | [`threads`] |
 //! | matrix products | [`gemm`] and [`product`] on slices, [`matmul()`] on tensors |
 //!
-//! [`Parameter`] is here too, because this is the one crate below all the libraries.
+//! [`Parameter`] and [`Outputs`] are here too, because this is the one crate below all the libraries.
 #![allow(unsafe_code, reason = "this crate is the kernels' foundation")]
 
 mod buffer;
@@ -22,15 +22,17 @@ mod host;
 mod kernel;
 pub mod math;
 mod matmul;
+mod outputs;
 mod parameter;
 mod reduce;
 pub mod simd;
 pub mod threads;
 pub mod tile;
 
-pub use buffer::{Buffer, with_scratch};
+pub use buffer::{Buffer, trim_buffers, with_scratch};
 pub use host::{HostTensor, is_cpu, on_host, portably};
 pub use kernel::{Input, Kernel, MAX_INPUTS, apply};
 pub use matmul::{Operand, matmul, product};
-pub use parameter::Parameter;
+pub use outputs::{ForwardError, Outputs, class_logits};
+pub use parameter::{Parameter, require};
 pub use reduce::{all_within, sum_of_squares};

@@ -17,14 +17,14 @@ impl Parameter {
     pub fn new(name: &'static str, found: impl ToString, need: impl ToString) -> Self {
         Self { name, found: found.to_string(), need: need.to_string() }
     }
+}
 
-    /// That error, unless `holds`.
-    pub fn unless(
-        holds: bool,
-        name: &'static str,
-        found: impl ToString,
-        need: impl ToString,
-    ) -> Result<(), Self> {
-        if holds { Ok(()) } else { Err(Self::new(name, found, need)) }
-    }
+/// The error that the setting `name` is `found` but must be `need`, unless `holds`.
+pub fn require(
+    holds: bool,
+    name: &'static str,
+    found: impl ToString,
+    need: impl ToString,
+) -> Result<(), Parameter> {
+    if holds { Ok(()) } else { Err(Parameter::new(name, found, need)) }
 }

@@ -1,14 +1,15 @@
 //! Fork-join on threads that stay awake between the kernels of a step.
 //!
 //! Waking a sleeping thread takes tens of microseconds, as long as a small network's whole pass.
-//! So the helpers here spin briefly before they sleep, and the caller works too. Their number
-//! follows rayon's global pool (`RAYON_NUM_THREADS`), which Burn's CPU backends use.
+//! So the helpers here spin briefly before they sleep, and the caller works too. Each call uses
+//! as many threads as the caller's rayon pool has, as Burn's CPU backends do.
 
 use std::any::Any;
+use std::cell::Cell;
 use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
@@ -18,9 +19,10 @@ const STAY_AWAKE: Duration = Duration::from_micros(300);
 /// Work of fewer multiply-adds than this (a few microseconds) is not worth a thread.
 const MIN_WORK_PER_THREAD: usize = 200_000;
 
-/// The number of threads that kernels use, the caller included.
+/// The number of threads that kernels use, the caller included: that of the caller's rayon pool.
 pub fn count() -> usize {
-    POOL.helpers.len() + 1
+    // Asking from a helper would start rayon's global pool.
+    if IS_HELPER.get() { 1 } else { rayon::current_num_threads() }
 }
 
 /// How many threads are worth using on `work` multiply-adds, or their equal in time.
@@ -35,7 +37,7 @@ pub fn worth(work: usize) -> usize {
 /// caller's thread. A task's panic is passed on to the caller.
 pub fn for_each<T: Send>(items: impl IntoIterator<Item = T>, task: impl Fn(T) + Sync) {
     let items: Vec<_> = items.into_iter().map(|item| Mutex::new(Some(item))).collect();
-    POOL.run(items.len(), &|index| {
+    run(items.len(), &|index| {
         let item = lock(&items[index]).take();
         task(item.expect("each index is claimed once"));
     });
@@ -82,7 +84,8 @@ struct Job {
     task: *const Task<'static>,
     shares: Vec<Share>,
     unfinished: AtomicUsize,
-    panic: Mutex<Option<Box<dyn Any + Send>>>,
+    /// All are kept until the job is over, since dropping one may panic too.
+    panics: Mutex<Vec<Box<dyn Any + Send>>>,
 }
 
 // SAFETY: the only field that is not `Send` points to a `Sync` closure.
@@ -99,7 +102,7 @@ struct Share {
 
 impl Job {
     fn work(&self, thread: usize) {
-        let (others, own_onwards) = self.shares.split_at(thread.min(self.shares.len()));
+        let (others, own_onwards) = self.shares.split_at(thread);
         let mut finished = 0;
         for share in own_onwards.iter().chain(others) {
             loop {
@@ -107,11 +110,11 @@ impl Job {
                 if index >= share.end {
                     break;
                 }
-                // SAFETY: this index is claimed and not yet counted as finished, so `Pool::run`
+                // SAFETY: this index is claimed and not yet counted as finished, so `run`
                 // is still waiting and the closure it borrowed is alive.
                 let task = unsafe { &*self.task };
                 if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(|| task(index))) {
-                    *lock(&self.panic) = Some(payload);
+                    lock(&self.panics).push(payload);
                 }
                 finished += 1;
             }
@@ -120,56 +123,52 @@ impl Job {
     }
 }
 
-struct Pool {
-    helpers: Vec<Thread>,
-    busy: AtomicBool,
-}
-
-static POOL: LazyLock<Pool> = LazyLock::new(Pool::start);
+/// The helpers that calls have needed so far. Whoever holds the lock has them all.
+static HELPERS: Mutex<Vec<Thread>> = Mutex::new(Vec::new());
 static LATEST_JOB: Mutex<Option<Arc<Job>>> = Mutex::new(None);
 static JOBS_POSTED: AtomicUsize = AtomicUsize::new(0);
+thread_local!(static IS_HELPER: Cell<bool> = const { Cell::new(false) });
 
-impl Pool {
-    fn start() -> Self {
-        let spawn = |thread| thread::Builder::new().name("temper-kernels".into()).spawn(move || help(thread));
-        let helpers = (1..rayon::current_num_threads()).map_while(|thread| spawn(thread).ok());
-        Self {
-            helpers: helpers.map(|handle| handle.thread().clone()).collect(),
-            busy: AtomicBool::new(false),
-        }
-    }
+fn run(tasks: usize, task: &Task<'_>) {
+    let threads = if tasks < 2 { 1 } else { tasks.min(count()) };
+    let Some(mut helpers) = (threads > 1).then(|| HELPERS.try_lock().ok()).flatten() else {
+        return (0..tasks).for_each(task);
+    };
+    // If the system refuses a thread, the others take its share.
+    let spawn =
+        |thread| thread::Builder::new().name("temper-kernels".into()).spawn(move || help(thread)).ok();
+    let missing = helpers.len() + 1..threads;
+    helpers.extend(missing.map_while(spawn).map(|handle| handle.thread().clone()));
 
-    fn run(&self, tasks: usize, task: &Task<'_>) {
-        let threads = tasks.min(self.helpers.len() + 1);
-        if threads < 2 || self.busy.swap(true, Ordering::Acquire) {
-            return (0..tasks).for_each(task);
-        }
-        let share = |thread| Share {
-            next: AtomicUsize::new(tasks * thread / threads),
-            end: tasks * (thread + 1) / threads,
-        };
-        let job = Arc::new(Job {
-            // SAFETY: only the lifetime changes. The pointer is followed only while this call waits.
-            task: unsafe { std::mem::transmute::<*const Task<'_>, *const Task<'static>>(task) },
-            shares: (0..threads).map(share).collect(),
-            unfinished: AtomicUsize::new(tasks),
-            panic: Mutex::new(None),
-        });
-        *lock(&LATEST_JOB) = Some(job.clone());
-        JOBS_POSTED.fetch_add(1, Ordering::Release);
-        self.helpers[..threads - 1].iter().for_each(Thread::unpark);
+    let share = |thread| Share {
+        next: AtomicUsize::new(tasks * thread / threads),
+        end: tasks * (thread + 1) / threads,
+    };
+    let job = Arc::new(Job {
+        // SAFETY: only the lifetime changes. The pointer is followed only while this call waits, and nothing
+        // between posting the job and the end of the wait can unwind.
+        task: unsafe { std::mem::transmute::<*const Task<'_>, *const Task<'static>>(task) },
+        shares: (0..threads).map(share).collect(),
+        unfinished: AtomicUsize::new(tasks),
+        panics: Mutex::new(Vec::new()),
+    });
+    *lock(&LATEST_JOB) = Some(job.clone());
+    JOBS_POSTED.fetch_add(1, Ordering::Release);
+    helpers.iter().take(threads - 1).for_each(Thread::unpark);
 
-        job.work(0);
-        while !spin_until(|| job.unfinished.load(Ordering::Acquire) == 0) {}
-        self.busy.store(false, Ordering::Release);
-        let payload = lock(&job.panic).take();
-        if let Some(payload) = payload {
-            panic::resume_unwind(payload);
-        }
+    job.work(0);
+    while !spin_until(|| job.unfinished.load(Ordering::Acquire) == 0) {}
+    drop(helpers);
+    let mut panics = std::mem::take(&mut *lock(&job.panics)).into_iter();
+    if let Some(first) = panics.next() {
+        // Dropping the others could panic during the unwinding, which aborts.
+        panics.for_each(std::mem::forget);
+        panic::resume_unwind(first);
     }
 }
 
 fn help(thread: usize) {
+    IS_HELPER.set(true);
     let mut seen = 0;
     loop {
         let idle_since = Instant::now();
@@ -180,7 +179,7 @@ fn help(thread: usize) {
         }
         seen = JOBS_POSTED.load(Ordering::Acquire);
         let job = lock(&LATEST_JOB).clone();
-        if let Some(job) = job {
+        if let Some(job) = job.filter(|job| thread < job.shares.len()) {
             job.work(thread);
         }
     }

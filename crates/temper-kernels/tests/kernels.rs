@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use burn::tensor::Tensor;
 use proptest::prelude::*;
 use temper_kernels::gemm::{Layout, Matrices, MatricesMut, Product};
-use temper_kernels::simd::Isa;
+use temper_kernels::simd::{Isa, Lanes, Vectorized, transpose};
 use temper_kernels::{
     Buffer, HostTensor, Operand, all_within, matmul, on_host, portably, sum_of_squares, threads,
 };
@@ -160,4 +160,66 @@ fn the_exponential_matches_the_standard_one() {
     assert!(
         exp(-1e30) == 0.0 && exp(f32::NEG_INFINITY) == 0.0 && exp(1e30).is_finite() && exp(f32::NAN).is_nan()
     );
+}
+
+#[test]
+fn safe_calls_cannot_reach_past_their_memory() {
+    struct Transpose {
+        rows: usize,
+        from_stride: usize,
+        to_stride: usize,
+    }
+    impl Vectorized for Transpose {
+        type Output = ();
+        fn run<S: Lanes>(self, simd: S) {
+            let to = &mut vec![0.0; 16 * self.to_stride.min(16)];
+            transpose(simd, [self.rows, 16], (&[0.0; 256], self.from_stride), (to, self.to_stride));
+        }
+    }
+    for isa in Isa::available() {
+        let is_refused = |rows, from_stride, to_stride| {
+            std::panic::catch_unwind(|| isa.run(Transpose { rows, from_stride, to_stride })).is_err()
+        };
+        assert!(!is_refused(16, 16, 16));
+        assert!(is_refused(16, 16, 2) && is_refused(0, 16, 16));
+        // These extents wrap to small numbers.
+        assert!(is_refused(3, 1 << 63, 16) && is_refused(16, 16, usize::MAX / 15 + 1));
+    }
+    for len in [usize::MAX, usize::MAX / 4, usize::MAX / 4 - 1000] {
+        assert!(std::panic::catch_unwind(|| Buffer::dirty(len).len()).is_err());
+    }
+}
+
+#[test]
+fn panics_that_panic_when_dropped_do_not_cut_a_job_short() {
+    struct Bomb;
+    impl Drop for Bomb {
+        fn drop(&mut self) {
+            panic!("dropped");
+        }
+    }
+    let running = AtomicUsize::new(0);
+    let task = |_| {
+        running.fetch_add(1, Ordering::SeqCst);
+        std::thread::yield_now();
+        running.fetch_sub(1, Ordering::SeqCst);
+        std::panic::panic_any(Bomb);
+    };
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
+    let payload = pool.install(|| std::panic::catch_unwind(|| threads::for_each(0..9, task))).unwrap_err();
+    let is_ours = payload.is::<Bomb>();
+    std::mem::forget(payload);
+    assert!(is_ours && running.load(Ordering::SeqCst) == 0);
+}
+
+#[test]
+fn the_threads_follow_the_callers_pool_and_idle_memory_can_be_given_back() {
+    for count in [3, 1, 2] {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(count).build().unwrap();
+        let used = pool.install(|| threads::map(0..64, |_| std::thread::current().id()));
+        assert_eq!(pool.install(threads::count), count);
+        assert!(std::collections::HashSet::<_>::from_iter(used).len() <= count);
+    }
+    drop(Buffer::dirty(3 << 20));
+    assert!(temper_kernels::trim_buffers() >= 12 << 20);
 }

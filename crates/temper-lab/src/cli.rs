@@ -1,12 +1,14 @@
-//! The command line.
+//! A study's command line.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use clap::{Args, CommandFactory, FromArgMatches, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser};
 
-use crate::{Backend, Experiment, Tool};
+use temper_cli::Machine;
+
+use crate::Experiment;
 
 const MAX_PARALLELISM: i64 = 1024;
 
@@ -68,111 +70,6 @@ impl Arguments {
         }
         let matches = command.mut_arg("model", |model| model.hide(!has_model)).get_matches_from(arguments);
         Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
-    }
-}
-
-#[derive(Debug, Args)]
-pub(crate) struct Machine {
-    /// flex, ndarray, wgpu, or wgpu:N for adapter N
-    #[arg(long, value_name = "B", default_value_t)]
-    pub backend: Backend,
-    /// Threads for each job [default: the cores, shared among the jobs]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MAX_PARALLELISM))]
-    pub threads: Option<u16>,
-}
-
-#[derive(Debug, Parser)]
-pub(crate) enum ToolCommand {
-    /// Train on your own data, and save the model
-    Fit(Fit),
-    /// Apply a saved model, and write its predictions as CSV
-    Predict(Predict),
-}
-
-#[derive(Debug, Parser)]
-pub(crate) enum ExplainCommand {
-    /// Print a saved model's rules, in the columns' own units
-    Rules {
-        /// The model file to read
-        #[arg(long, value_name = "FILE")]
-        model: PathBuf,
-        #[command(flatten)]
-        machine: Machine,
-    },
-    /// Show which rules fire for one row, and what each of them says
-    Explain {
-        /// A table, as for `predict`
-        data: PathBuf,
-        /// The model file to read
-        #[arg(long, value_name = "FILE")]
-        model: PathBuf,
-        /// The row of data, from 1
-        #[arg(long, value_name = "N", default_value = "1")]
-        row: NonZeroUsize,
-        /// Say how this table is written, as for `predict`
-        #[arg(long, value_name = "KEY=VALUE")]
-        set: Vec<String>,
-        #[command(flatten)]
-        machine: Machine,
-    },
-}
-
-#[derive(Debug, Args)]
-pub(crate) struct Fit {
-    /// The labelled data
-    pub data: PathBuf,
-    /// The model file to write
-    #[arg(long, value_name = "FILE")]
-    pub model: PathBuf,
-    /// The column to predict: its name, or its number from 1 [default: the last]
-    #[arg(long, value_name = "COLUMN", allow_negative_numbers = true)]
-    pub target: Option<String>,
-    /// Change one setting; the value is TOML, and a bare word is a string
-    #[arg(long, value_name = "KEY=VALUE")]
-    pub set: Vec<String>,
-    /// The seed of the starting weights and of the training
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    pub seed: u64,
-    #[command(flatten)]
-    pub machine: Machine,
-}
-
-#[derive(Debug, Args)]
-pub(crate) struct Predict {
-    /// The data to predict
-    pub data: PathBuf,
-    /// The model file to read
-    #[arg(long, value_name = "FILE")]
-    pub model: PathBuf,
-    /// The CSV file to write [default: standard output]
-    #[arg(long, value_name = "FILE.csv")]
-    pub out: Option<PathBuf>,
-    /// Say how this table is written: header, separator, decimal, date_order, sheet or missing
-    #[arg(long, value_name = "KEY=VALUE")]
-    pub set: Vec<String>,
-    #[command(flatten)]
-    pub machine: Machine,
-}
-
-impl ToolCommand {
-    /// Parses the process's arguments, or exits with clap's message.
-    pub fn of<T: Tool>() -> Self {
-        let defaults = crate::config::lines_of(&crate::config::table_of(&T::FitConfig::default()));
-        let help = format!("DATA is {}.\n\nThe settings, with their defaults:\n{defaults}", T::DATA);
-        let has_target = defaults.lines().any(|line| line.starts_with("target ="));
-        let describe =
-            |fit: clap::Command| fit.after_help(help).mut_arg("target", |target| target.hide(!has_target));
-        let command = Self::command().mut_subcommand("fit", describe);
-        let command =
-            command.mut_subcommand("predict", |predict| predict.mut_arg("set", |set| set.hide(!has_target)));
-        Self::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
-    }
-}
-
-impl Machine {
-    /// Sets the number of threads, if one was given.
-    pub fn use_threads(&self) -> crate::error::Result<()> {
-        self.threads.map_or(Ok(()), |threads| crate::backend::use_threads(threads.into()))
     }
 }
 

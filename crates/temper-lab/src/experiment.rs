@@ -6,7 +6,7 @@ use burn::tensor::Device;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Failure, Invalid, Report, Row, Table, TrialContext};
+use crate::{Commands, Failure, Invalid, Report, Row, Table, TrialContext};
 
 /// A study as a grid of independent trials.
 pub trait Experiment {
@@ -18,6 +18,9 @@ pub trait Experiment {
     const ABOUT: &'static str;
     /// The published configs, each a name and its TOML text.
     const CONFIGS: &'static [(&'static str, &'static str)];
+
+    /// The commands that its program has beside the study, such as `fit` and `predict`.
+    const COMMANDS: Option<Commands> = None;
 
     /// The settings, as a flat table. `Default` is the study that runs with no arguments, and must
     /// give every key a value. `seed`, `data`, `checkpoint_seconds` and `save_models` are taken.
@@ -70,12 +73,12 @@ pub trait Experiment {
     fn report(config: &Self::Config, data: &Self::Data, findings: Findings<'_>) -> Result<Report, Failure>;
 }
 
-/// The rules by which a study's data are read.
+/// The format of a run folder, which decides the rules by which its data are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Rules {
-    /// Those of a new run.
+pub enum RunFormat {
+    /// That of a new run.
     Current,
-    /// Those that a run folder of format 1 was started with.
+    /// That of the first release.
     Format1,
 }
 

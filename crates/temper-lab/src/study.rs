@@ -1,15 +1,13 @@
-//! A study from its arguments to its report.
+//! A study that is ready to run: its settings, trials, data and folder.
 
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use burn::tensor::Device;
 
-use crate::cli::Arguments;
 use crate::config::Settings;
-use crate::error::{Error, Result};
 use crate::folder::{Manifest, TrialFolder, default_folders};
-use crate::{Backend, Experiment, Loaded, console, schedule, summary};
+use crate::{Backend, Experiment, Loaded};
+use temper_cli::Result;
 
 /// Everything that trials need.
 pub(crate) struct Study<E: Experiment> {
@@ -21,7 +19,7 @@ pub(crate) struct Study<E: Experiment> {
     device_name: String,
     pub folder: PathBuf,
     /// Whether the folder has format 1, and the data are read by its rules.
-    is_format_1: bool,
+    pub is_format_1: bool,
 }
 
 impl<E: Experiment> Study<E> {
@@ -76,54 +74,4 @@ fn is_finished<E: Experiment>(folder: &Path, trials: &[E::Trial]) -> bool {
         .enumerate()
         .map(|(index, trial)| TrialFolder::new(folder, index, &E::coordinates(trial)));
     folders.all(|trial| trial.is_finished().unwrap_or(false))
-}
-
-pub(crate) fn run<E: Experiment>(arguments: &Arguments) -> Result<()> {
-    let settings = Settings::<E>::from_arguments(arguments)?;
-    if arguments.dry_run {
-        return describe(&settings, arguments);
-    }
-    arguments.machine.use_threads()?;
-    let study = Study::prepare(settings, arguments.machine.backend, arguments.out.clone())?;
-    let own: Vec<usize> = arguments.shard.of(study.trials.len()).collect();
-    let mut pending = Vec::new();
-    for index in &own {
-        if !study.trial_folder(*index).is_finished()? {
-            pending.push(*index);
-        }
-    }
-    console::print(format_args!("Data: {}", study.data.source));
-    if study.is_format_1 && study.settings.common.data.is_some() {
-        console::note(
-            "This run has format 1, and reads its data as it did when it began. A new --out reads them by today's rules.",
-        );
-    }
-    let (finished, label) = (own.len() - pending.len(), study.device_label());
-    console::note(format_args!("Trials: {} to run with {label}, {finished} already finished", pending.len()));
-
-    let jobs = usize::from(arguments.jobs).min(pending.len());
-    let failed = if jobs > 1 {
-        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        schedule::in_workers(
-            &study,
-            &pending,
-            jobs,
-            arguments.machine.threads.map_or((cores / jobs).max(1), usize::from),
-        )?
-    } else {
-        schedule::in_process(&study, &pending)?
-    };
-    summary::write(&study)?;
-    if failed > 0 { Err(Error::TrialsFailed { failed, total: own.len() }) } else { Ok(()) }
-}
-
-/// `--dry-run`. The output is itself a config file.
-fn describe<E: Experiment>(settings: &Settings<E>, arguments: &Arguments) -> Result<()> {
-    let trials = E::trials(&settings.config).map_err(|invalid| settings.locate(invalid))?;
-    console::print(settings.to_toml());
-    console::print(format_args!("# {} trials", arguments.shard.of(trials.len()).count()));
-    for index in arguments.shard.of(trials.len()) {
-        console::print(format_args!("# {index}: {}", E::coordinates(&trials[index])));
-    }
-    Ok(())
 }

@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::error::{AtPath, Error, Result};
-use crate::folder::{Outcome, atomic, rows_of};
-use crate::report::{self, Provenance};
+use crate::folder::{Outcome, rows_of};
 use crate::study::Study;
-use crate::{Experiment, Findings, Row, Table, console};
+use crate::{Experiment, Findings, Row, Table};
+use temper_cli::report::{self, Provenance, StudyRecord};
+use temper_cli::{AtPath, Error, Result};
+use temper_cli::{atomic, console};
 
 /// About the most rows of one trial's history that a report is given.
 const MAX_REPORTED_EPOCHS: usize = 300;
@@ -43,9 +44,8 @@ pub(crate) fn write<E: Experiment>(study: &Study<E>) -> Result<()> {
         histories.iter().flat_map(|path| rows_of(path)),
     )?;
 
-    let provenance = Provenance {
+    let record = StudyRecord {
         program: format!("temper-{} {}", E::NAME, env!("CARGO_PKG_VERSION")),
-        data: &study.data.source,
         devices,
         settings: study.settings.to_toml(),
         finished: histories.len(),
@@ -59,13 +59,11 @@ pub(crate) fn write<E: Experiment>(study: &Study<E>) -> Result<()> {
         Findings { results: &results, history: &history, details: &all_details, device: &study.device },
     )
     .map_err(Error::Data)?;
-    let page = report::write(folder, &report, &provenance)?;
+    let StudyRecord { finished, total, .. } = record;
+    let page = report::write(folder, &report, &Provenance { data: &study.data.source, study: Some(record) })?;
     report.tables.iter().for_each(|table| console::print(format_args!("\n{table}")));
-    if provenance.finished < provenance.total {
-        console::print(format_args!(
-            "Only {} of {} trials are finished.",
-            provenance.finished, provenance.total
-        ));
+    if finished < total {
+        console::print(format_args!("Only {finished} of {total} trials are finished."));
     }
     console::print(format_args!("Report: {}", page.display()));
     Ok(())
@@ -92,5 +90,5 @@ fn write_csv(
     rows: impl Iterator<Item = Result<Row>>,
 ) -> Result<()> {
     let header = sample.0.iter().fold(coordinates.clone(), Row::join);
-    atomic::write_with(path, |file| crate::table::write_csv(file, &header, rows))
+    atomic::write_with(path, |file| temper_cli::table::write_csv(file, &header, rows))
 }

@@ -8,7 +8,7 @@ use temper_nets::{
 };
 use tproduct::{Domain, TNet, TNetConfig, Transform};
 
-use crate::error::require;
+use crate::error::check_fit;
 use crate::{Error, Result};
 
 /// All that is needed to make a network again, except its weights.
@@ -69,7 +69,7 @@ impl TNetShape {
     /// If its layers differ in rank, as they may after compression by energy.
     pub fn of(net: &TNet) -> Result<Self> {
         let (first, depth) = (&net.layers()[0], net.layers().len());
-        require(
+        check_fit(
             net.layers().iter().all(|layer| layer.rank() == first.rank()),
             "a model file holds only t-NNs whose layers have one rank",
         )?;
@@ -140,8 +140,8 @@ impl Architecture {
             ),
             Self::TNet(net) => ([net.inputs, net.tube_len] == [channels * height, width], net.outputs),
         };
-        require(takes_them, format_args!("the network does not take images of shape {shape:?}"))?;
-        require(
+        check_fit(takes_them, format_args!("the network does not take images of shape {shape:?}"))?;
+        check_fit(
             logits.max(2) == classes,
             format_args!("the network has {logits} logits, but there are {classes} classes"),
         )

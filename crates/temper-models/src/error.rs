@@ -33,6 +33,6 @@ pub enum Error {
     Mixing(#[from] sumaug::Error),
 }
 
-pub(crate) fn require(holds: bool, problem: impl std::fmt::Display) -> Result<()> {
+pub(crate) fn check_fit(holds: bool, problem: impl std::fmt::Display) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::Mismatch(problem.to_string())) }
 }

@@ -150,6 +150,8 @@ struct Description {
     ensemble: Option<Joining>,
     #[serde(default)]
     levels: Option<Levels>,
+    #[serde(default)]
+    class_shares: Option<Vec<f64>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -162,11 +164,19 @@ struct Mixing {
 impl Model {
     /// The model file's bytes.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let Self { architecture, networks, joining, input, classes, mixing, levels } = self.clone();
+        let Self { architecture, networks, joining, input, classes, mixing, levels, class_shares } =
+            self.clone();
         let settings =
             mixing.as_ref().map(|(lambda, pool)| Mixing { lambda: *lambda, draws: pool.dims()[0] });
-        let description =
-            Description { architecture, input, classes, mixing: settings, ensemble: joining, levels };
+        let description = Description {
+            architecture,
+            input,
+            classes,
+            mixing: settings,
+            ensemble: joining,
+            levels,
+            class_shares,
+        };
         let mut archive = Kind::Images.write(&description, &networks);
         mixing.iter().for_each(|(_, pool)| archive.put_tensor("mixing/pool", pool));
         Kind::Images.seal(archive)
@@ -177,7 +187,7 @@ impl Model {
     /// # Errors
     /// If the file is truncated, damaged, of a newer format or of another kind.
     pub fn from_bytes(bytes: &[u8], device: &Device) -> Result<Self> {
-        let (archive, Description { architecture, input, classes, mixing, ensemble, levels }) =
+        let (archive, Description { architecture, input, classes, mixing, ensemble, levels, class_shares }) =
             Kind::Images.read(bytes)?;
         let like = architecture.init(device)?;
         let model = match ensemble {
@@ -188,8 +198,8 @@ impl Model {
                 classes,
             ),
             None => Self::new(architecture, &network(&archive, &like)?, input, classes),
-        }?
-        .with_levels(levels);
+        }?;
+        let model = Self { levels, class_shares, ..model };
         Kind::Images.verify(&archive)?;
         let Some(Mixing { lambda, draws }) = mixing else { return Ok(model) };
         let pool = archive.data("mixing/pool", &[&[draws], &model.input.shape[..]].concat())?;

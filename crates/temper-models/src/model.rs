@@ -6,9 +6,11 @@ use burn::tensor::activation::softmax;
 use serde::{Deserialize, Serialize};
 use star_ensemble::Ensemble;
 use sumaug::{Partners, TestTimeMixing};
+use temper_data::ImageSet;
 use temper_data::photos::Levels;
+use temper_train::class_logits;
 
-use crate::error::require;
+use crate::error::check_fit;
 use crate::file::Joining;
 use crate::{Architecture, Network, Result};
 
@@ -48,7 +50,7 @@ impl ImageInput {
         let [channels, height, width] = self.shape;
         let sized =
             [1, 3].contains(&channels) && [height, width].iter().all(|side| (1..=MAX_SIDE).contains(side));
-        require(
+        check_fit(
             sized,
             format_args!(
                 "images need 1 or 3 channels and sides of 1 to {MAX_SIDE}, not the shape {:?}",
@@ -58,7 +60,7 @@ impl ImageInput {
         let scaled = self.mean.len() == channels
             && self.deviation.len() == channels
             && self.deviation.iter().all(|value| *value > 0.0);
-        require(scaled, "each channel needs a mean and a deviation above 0")
+        check_fit(scaled, "each channel needs a mean and a deviation above 0")
     }
 }
 
@@ -74,6 +76,7 @@ pub struct Model {
     /// The weight of the image in test-time mixing, and the pool of its partners.
     pub(crate) mixing: Option<(f64, Tensor<4>)>,
     pub(crate) levels: Option<Levels>,
+    pub(crate) class_shares: Option<Vec<f64>>,
 }
 
 impl Model {
@@ -97,6 +100,7 @@ impl Model {
             classes,
             mixing: None,
             levels: None,
+            class_shares: None,
         })
     }
 
@@ -131,9 +135,19 @@ impl Model {
         Self { mixing: None, ..self }
     }
 
-    /// Keeps the scale on which the training images became bytes, if they had more than 8 bits.
-    pub fn with_levels(self, levels: Option<Levels>) -> Self {
-        Self { levels, ..self }
+    /// Keeps what later calls need to know of the training images: the scale on which deep ones became bytes,
+    /// and the classes' shares.
+    ///
+    /// # Panics
+    /// If a label is not one of the model's classes.
+    pub fn with_training_images(self, images: &ImageSet) -> Self {
+        let class_shares = Some(temper_data::class_shares(images.labels(), self.classes.len()));
+        Self { levels: images.levels(), class_shares, ..self }
+    }
+
+    /// Each class's share of the training images, if the model knows them.
+    pub fn class_shares(&self) -> Option<&[f64]> {
+        self.class_shares.as_deref()
     }
 
     /// The scale on which deep image files are to be read for it.
@@ -182,16 +196,12 @@ impl Model {
 
     /// As [`logits`](Self::logits), but each class's probability: `[batch, classes]`.
     pub fn probabilities(&self, images: Tensor<4>) -> Result<Tensor<2>> {
-        let logits = self.logits(images)?;
-        Ok(softmax(
-            if logits.dims()[1] == 1 { Tensor::cat(vec![logits.zeros_like(), logits], 1) } else { logits },
-            1,
-        ))
+        Ok(softmax(class_logits(self.logits(images)?), 1))
     }
 
     fn check_images(&self, images: &Tensor<4>) -> Result<()> {
         let (dims, shape) = (images.dims(), self.input.shape);
-        require(
+        check_fit(
             dims[0] > 0 && dims[1..] == shape,
             format_args!(
                 "the images have shape {dims:?}, but the model takes one or more of shape {shape:?}"

@@ -10,7 +10,7 @@ use temper_nets::{Mlp, MlpConfig};
 use temper_train::in_batches;
 
 use crate::Result;
-use crate::error::require;
+use crate::error::check_fit;
 use crate::file::{Joining, Kind, network};
 
 /// What turns a table's encoded rows into answers.
@@ -61,16 +61,16 @@ impl TableModel {
                     let lens = [&rule.centres, &rule.widths, &rule.typical_row].map(Vec::len);
                     lens == [config.features; 3] && rule.typical_target.len() == config.outputs
                 };
-                require(
+                check_fit(
                     rules.len() == config.rules && rules.iter().all(fits),
                     "the rules do not fit the network",
                 )?;
                 [config.features, config.outputs]
             }
         };
-        require(encoder.is_consistent(), "the encoder's columns do not fit each other")?;
+        check_fit(encoder.is_consistent(), "the encoder's columns do not fit each other")?;
         let needed = [encoder.inputs(), encoder.outcome().outputs()];
-        require(
+        check_fit(
             found == needed,
             format_args!("the network's inputs and outputs are {found:?}, but the table needs {needed:?}"),
         )?;
@@ -96,7 +96,7 @@ impl TableModel {
     /// If `inputs` has another shape.
     pub fn predict(&self, inputs: &Tensor<2>) -> Result<(Tensor<2>, Option<Tensor<2>>)> {
         let ([rows, found], needed) = (inputs.dims(), self.encoder.inputs());
-        require(
+        check_fit(
             rows > 0 && found == needed,
             format_args!(
                 "there are {rows} rows of {found} inputs, but the model takes one or more of {needed}"

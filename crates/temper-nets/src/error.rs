@@ -1,17 +1,15 @@
 //! What can go wrong.
 
+pub(crate) use temper_kernels::require;
+
 /// The result of checking a network's settings.
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// A network's setting is outside its range, which is all that can go wrong.
 pub type Error = temper_kernels::Parameter;
 
-pub(crate) fn require(holds: bool, name: &'static str, found: impl ToString, need: &str) -> Result<()> {
-    Error::unless(holds, name, found, need)
-}
-
 pub(crate) fn within(name: &'static str, value: usize, low: usize, high: usize) -> Result<()> {
-    require((low..=high).contains(&value), name, value, &format!("from {low} to {high}"))
+    require((low..=high).contains(&value), name, value, format_args!("from {low} to {high}"))
 }
 
 /// The most classes, channels or units of one layer.

@@ -22,12 +22,23 @@ pub fn in_batches<const D: usize, const OUT: usize>(
     inputs: &Tensor<D>,
     mut forward: impl FnMut(Tensor<D>) -> Tensor<OUT>,
 ) -> Tensor<OUT> {
+    let Ok(outputs) = try_in_batches(inputs, |batch| Ok::<_, std::convert::Infallible>(forward(batch)));
+    outputs
+}
+
+/// [`in_batches`] for a `forward` that may fail.
+pub fn try_in_batches<const D: usize, const OUT: usize, E>(
+    inputs: &Tensor<D>,
+    mut forward: impl FnMut(Tensor<D>) -> Result<Tensor<OUT>, E>,
+) -> Result<Tensor<OUT>, E> {
     const BATCH_SIZE: usize = 256;
-    let (inputs, samples) = (inputs.clone().without_autodiff(), inputs.dims()[0]);
+    let inputs = inputs.clone().without_autodiff();
+    let samples = inputs.dims()[0];
     let part = |first: usize| {
-        forward(inputs.clone().narrow(0, first, BATCH_SIZE.min(samples - first))).without_autodiff()
+        forward(inputs.clone().narrow(0, first, BATCH_SIZE.min(samples - first)))
+            .map(Tensor::without_autodiff)
     };
-    Tensor::cat((0..samples).step_by(BATCH_SIZE).map(part).collect(), 0)
+    Ok(Tensor::cat((0..samples).step_by(BATCH_SIZE).map(part).collect::<Result<_, E>>()?, 0))
 }
 
 /// The samples of one step.

@@ -1,15 +1,16 @@
 //! A trainer's whole state as an archive.
 //!
 //! Parameters are `model/PATH`, and the optimiser's moments `moment/PATH/0` and so on. The notes
-//! hold `format`, the progress, the schedule's state, and `steps/PATH` for each updated parameter.
+//! hold `format`, the progress, the schedule's state, and `steps/PATH` for each updated parameter. One of Burn's optimisers
+//! keeps its state under `burn/` instead.
 
 use burn::module::Module;
 
 use crate::archive::parameters;
-use crate::optimizer::{Memory, OptimizerState};
+use crate::optimizer::{Memory, OptimizerState, Running};
 use crate::schedule::PlateauState;
 use crate::trainer::for_training;
-use crate::{Archive, Result, Trainer};
+use crate::{Archive, Optimizer, Result, Trainer};
 
 const FORMAT: u32 = 1;
 
@@ -25,8 +26,9 @@ impl<M: Module> Trainer<M> {
         archive.put_note("epochs_without_gain", self.plateau.epochs_without_gain);
         archive.put_note("rate_cuts", self.plateau.cuts);
         archive.put_module("model", &self.model);
+        self.optimizer.foreign.iter().for_each(|running| running.store(&self.model, &mut archive));
         let parameters = parameters(&self.model);
-        for (place, memory) in &self.optimizer.0 {
+        for (place, memory) in &self.optimizer.memories {
             let path = &parameters[*place].0;
             archive.put_note(format!("steps/{path}"), memory.steps);
             memory
@@ -45,21 +47,28 @@ impl<M: Module> Trainer<M> {
     /// If `archive` is of a newer format, or does not fit. The trainer is then unchanged.
     pub fn restore(&mut self, archive: &Archive) -> Result<()> {
         archive.expect_format(FORMAT)?;
-        let (model, count) =
-            (for_training(archive.module_like("model", &self.model)?), self.config.optimizer.moments());
+        let mut model = for_training(archive.module_like("model", &self.model)?);
+        let count = self.config.optimizer.moments();
         let mut optimizer = OptimizerState::default();
+        if let Optimizer::Burn(rule) = self.config.optimizer
+            && archive.note::<usize>("epochs_done")? > 0
+        {
+            let (running, renamed) = Running::restore(rule, model, archive)?;
+            optimizer.foreign = Some(running);
+            model = renamed;
+        }
         for (place, (path, _, like)) in parameters(&model).into_iter().enumerate() {
             let steps = format!("steps/{path}");
             if archive.has_note(&steps) {
                 let moments = (0..count)
                     .map(|index| Ok(archive.tensor_like(&format!("moment/{path}/{index}"), &like)?));
-                optimizer.0.insert(
+                optimizer.memories.insert(
                     place,
                     Memory { steps: archive.note(&steps)?, moments: moments.collect::<Result<_>>()? },
                 );
             }
         }
-        archive.expect_count("moment", count * optimizer.0.len())?;
+        archive.expect_count("moment", count * optimizer.memories.len())?;
         let plateau = PlateauState {
             lowest_loss: archive.note("lowest_loss")?,
             epochs_without_gain: archive.note("epochs_without_gain")?,

@@ -2,8 +2,8 @@
 
 use burn::module::Module;
 
-use crate::error::require;
-use crate::{Optimizer, Result, Schedule, Trainer};
+use crate::{Clipping, Optimizer, Result, Schedule, Trainer};
+use temper_kernels::require;
 
 /// The settings of a [`Trainer`].
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,6 +27,8 @@ pub struct TrainConfig {
     /// For `f16` activations: the loss is multiplied by this before the backward pass, so that small
     /// gradients do not vanish, and the gradients are divided by it. Entries that overflow are dropped.
     pub loss_scale: Option<f64>,
+    /// A limit on each step's gradients; none by default.
+    pub clipping: Option<Clipping>,
 }
 
 impl TrainConfig {
@@ -41,6 +43,7 @@ impl TrainConfig {
             merge_last_batch: false,
             seed: 0,
             loss_scale: None,
+            clipping: None,
         }
     }
 
@@ -62,6 +65,11 @@ impl TrainConfig {
     /// Sets [`merge_last_batch`](Self::merge_last_batch).
     pub fn with_merge_last_batch(self, merge_last_batch: bool) -> Self {
         Self { merge_last_batch, ..self }
+    }
+
+    /// Sets [`clipping`](Self::clipping).
+    pub fn with_clipping(self, clipping: impl Into<Option<Clipping>>) -> Self {
+        Self { clipping: clipping.into(), ..self }
     }
 
     /// Sets [`seed`](Self::seed).
@@ -102,6 +110,8 @@ impl TrainConfig {
         require(self.batch_size > 0, "the batch size", self.batch_size, "at least 1")?;
         let scale = self.loss_scale.unwrap_or(1.0);
         require(scale.is_finite() && scale > 0.0, "the loss scale", scale, "finite and above 0")?;
+        self.clipping.map_or(Ok(()), Clipping::check)?;
+        self.schedule.check()?;
         self.optimizer.check()
     }
 }

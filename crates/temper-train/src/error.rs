@@ -31,11 +31,12 @@ pub enum Error {
     Checkpoint(#[from] crate::ArchiveError),
 }
 
-pub(crate) fn require(
-    holds: bool,
-    name: &'static str,
-    found: impl ToString,
-    need: &'static str,
-) -> Result<()> {
-    Ok(Parameter::unless(holds, name, found, need)?)
+impl Error {
+    /// This error as a library's own: a [`Parameter`] stays one, and `wrap` takes any other.
+    pub fn into_own<E: From<Parameter>>(self, wrap: fn(Self) -> E) -> E {
+        match self {
+            Self::Parameter(parameter) => parameter.into(),
+            other => wrap(other),
+        }
+    }
 }

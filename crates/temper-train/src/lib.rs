@@ -35,11 +35,11 @@ mod targets;
 mod trainer;
 
 pub use archive::{Archive, ArchiveError};
-pub use batch::{Batch, in_batches, shuffled};
+pub use batch::{Batch, in_batches, shuffled, try_in_batches};
 pub use config::TrainConfig;
 pub use error::{Error, Result};
-pub use optimizer::Optimizer;
+pub use optimizer::{BurnOptimizer, Clipping, Optimizer};
 pub use schedule::Schedule;
 pub use targets::Targets;
-pub use temper_kernels::Parameter;
+pub use temper_kernels::{ForwardError, Outputs, Parameter, class_logits, require, trim_buffers};
 pub use trainer::{Epoch, Flow, Trainer};

@@ -3,8 +3,8 @@
 use burn::tensor::activation::softmax;
 use burn::tensor::{DType, Device, Tensor, TensorData};
 
-use crate::error::require;
-use crate::{Batch, Error, Result, loss};
+use crate::{Batch, Error, Result, class_logits, loss};
+use temper_kernels::require;
 
 /// Above this, `f32` cannot tell all classes apart.
 const MAX_CLASSES: usize = 1 << 24;
@@ -84,12 +84,14 @@ impl Targets {
     /// The mean squared error or the mean cross-entropy.
     ///
     /// # Shapes
-    /// `outputs`: `[samples, outputs]`, logits for classes. Output: `[1]`.
+    /// `outputs`: `[samples, outputs]`, logits for classes, of which two may have one. Output: `[1]`.
     ///
     /// # Errors
     /// If `outputs` has another shape.
     pub fn loss(&self, outputs: Tensor<2>) -> Result<Tensor<1>> {
-        let (found, needed) = (outputs.dims(), [self.samples(), self.outputs()]);
+        let outputs = if self.classes == Some(2) { class_logits(outputs) } else { outputs };
+        let found = outputs.dims();
+        let needed = [self.samples(), self.outputs()];
         if found != needed {
             return Err(Error::Shape(format!(
                 "the outputs have shape {found:?}, but the targets need {needed:?}"
@@ -100,6 +102,6 @@ impl Targets {
 
     /// What `outputs` predict: themselves, or the classes' probabilities. Both are `[samples, outputs]`.
     pub fn predictions(&self, outputs: Tensor<2>) -> Tensor<2> {
-        if self.are_classes() { softmax(outputs, 1) } else { outputs }
+        if self.are_classes() { softmax(class_logits(outputs), 1) } else { outputs }
     }
 }

@@ -9,10 +9,10 @@ use burn::tensor::{DType, Tensor};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::error::require;
 use crate::optimizer::OptimizerState;
 use crate::schedule::PlateauState;
 use crate::{Batch, Error, Result, TrainConfig, shuffled};
+use temper_kernels::require;
 
 /// What an observer is told of a finished epoch.
 #[derive(Clone, Copy, Debug)]
@@ -33,6 +33,13 @@ pub enum Flow {
     Continue,
     /// Stop here.
     Stop,
+}
+
+/// An observer that returns nothing never stops.
+impl From<()> for Flow {
+    fn from((): ()) -> Self {
+        Self::Continue
+    }
 }
 
 /// A module in training, with its optimiser and its progress. [`TrainConfig::init`] makes one.
@@ -92,7 +99,8 @@ impl<M: Module> Trainer<M> {
             "the number of samples",
             samples,
             "from 1 to 2³¹ − 1",
-        )?;
+        )
+        .map_err(Error::from)?;
         let (started, number, learning_rate) = (Instant::now(), self.epochs_done + 1, self.rate());
         // All randomness follows from the epoch's number, so a checkpoint needs no generator.
         let mut seeds = ChaCha8Rng::seed_from_u64(self.config.seed);
@@ -119,7 +127,8 @@ impl<M: Module> Trainer<M> {
     fn rate(&self) -> f64 {
         self.config.schedule.rate(
             self.config.learning_rate,
-            [self.epochs_done, self.config.epochs],
+            self.epochs_done,
+            self.config.epochs,
             &self.plateau,
         )
     }
@@ -157,6 +166,11 @@ impl<M: Module> Trainer<M> {
 /// `model` in training mode. Burn's `train` would make each use of a tied weight a leaf of its own,
 /// with its own gradient, so they are joined again.
 pub(crate) fn for_training<M: Module>(model: M) -> M {
+    tied(model.train())
+}
+
+/// `model`, in which each use of a tied weight is the first one's tensor.
+pub(crate) fn tied<M: Module>(model: M) -> M {
     struct Join(HashMap<ParamId, DispatchTensor>);
     impl ModuleMapper for Join {
         fn map_float<const D: usize>(&mut self, param: Param<Tensor<D>>) -> Param<Tensor<D>> {
@@ -164,5 +178,5 @@ pub(crate) fn for_training<M: Module>(model: M) -> M {
             param.map(|_| Tensor::from_dispatch(first))
         }
     }
-    model.train().map(&mut Join(HashMap::new()))
+    model.map(&mut Join(HashMap::new()))
 }

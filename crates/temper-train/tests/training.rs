@@ -2,6 +2,7 @@
 
 use burn::module::{Module, Param};
 use burn::nn::{BatchNorm, BatchNormConfig, Dropout, DropoutConfig, Linear};
+use burn::optim::{AdamConfig, RmsPropConfig, SgdConfig};
 use burn::tensor::{Device, Tensor};
 use proptest::prelude::*;
 use temper_kernels::portably;
@@ -37,6 +38,14 @@ fn optimisers_and_schedules_match_pytorch() -> Result<()> {
                 .with_loss_scale(512.0),
         ),
         ("cosine", constant(Optimizer::sgd()).with_schedule(Schedule::Cosine)),
+        ("adamw", constant(Optimizer::adamw().with_weight_decay(0.3))),
+        (
+            "rmsprop",
+            constant(Optimizer::burn(RmsPropConfig::new().with_momentum(0.0).with_epsilon(1e-8).init())),
+        ),
+        ("clip-norm", constant(Optimizer::sgd()).with_clipping(Clipping::Norm(0.5)).with_loss_scale(512.0)),
+        ("clip-norm", constant(Optimizer::burn(SgdConfig::new().init())).with_clipping(Clipping::Norm(0.5))),
+        ("clip-value", constant(Optimizer::sgd()).with_clipping(Clipping::Value(0.1))),
     ];
     for device in devices!(all) {
         let load = |key| Tensor::<2>::from_data(fixture(FIXTURES, key), &device);
@@ -321,5 +330,49 @@ fn the_step_schedule_falls_after_whole_periods() -> Result<()> {
     let rates = (0..5)
         .map(|_| Ok(trainer.epoch(1, |model, _| Ok::<_, Error>(model.weight.val().sum()))?.learning_rate));
     assert_eq!(rates.collect::<Result<Vec<_>>>()?, [1.0, 1.0, 0.5, 0.5, 0.25]);
+    Ok(())
+}
+
+/// The model has a tied and a frozen weight, and each copy of it has new ids.
+#[test]
+fn an_optimiser_of_burns_steps_as_ours_does_and_resumes_with_its_state() -> Result<()> {
+    let start = |optimizer| {
+        TrainConfig::new(optimizer, 0.05).with_epochs(4).with_batch_size(5).init(Stateful::new(0.0, &cpu()))
+    };
+    let burns = Optimizer::burn(AdamConfig::new().with_epsilon(1e-3).init());
+    let mut ours = start(Optimizer::Adam { betas: [0.9, 0.999], epsilon: 1e-3, weight_decay: 0.0 })?;
+    ours.fit(10, Stateful::loss, go_on)?;
+
+    let mut first = start(burns)?;
+    first.fit(10, Stateful::loss, |_, epoch| {
+        Ok(if epoch.number == 2 { Flow::Stop } else { Flow::Continue })
+    })?;
+    let mut resumed = start(burns)?;
+    resumed.restore(&Archive::from_bytes(&first.checkpoint().to_bytes())?)?;
+    resumed.fit(10, Stateful::loss, go_on)?;
+    assert_near(&resumed.model().state(), &ours.model().state(), 1e-4, "the weights");
+    Ok(())
+}
+
+#[test]
+fn the_schedule_and_the_clipping_are_checked() {
+    let config = TrainConfig::new(Optimizer::sgd(), 0.1);
+    for (config, name) in [
+        (config.with_schedule(Schedule::Step { epochs: 0, factor: 0.5 }), "number of epochs"),
+        (config.with_schedule(Schedule::Step { epochs: 1, factor: f64::NAN }), "factor"),
+        (config.with_schedule(Schedule::Plateau { patience: 1, floor: -1.0 }), "floor"),
+        (config.with_clipping(Clipping::Norm(0.0)), "clipping"),
+    ] {
+        assert!(config.check().unwrap_err().to_string().contains(name), "{name}");
+    }
+}
+
+#[test]
+fn one_logit_is_the_log_odds_of_the_second_class() -> Result<()> {
+    let targets = Targets::classes(&[1, 0], 2, &cpu())?;
+    let logits = Tensor::<2>::from_data([[3f32.ln()], [3f32.ln()]], &cpu());
+    assert_near(&numbers(&targets.predictions(logits.clone())), &[0.25, 0.75, 0.25, 0.75], 1e-6, "shares");
+    assert_near(&numbers(&targets.loss(logits.clone())?), &[-(0.75f64 * 0.25).ln() / 2.0], 1e-6, "loss");
+    assert!(Targets::classes(&[1, 0], 3, &cpu())?.loss(logits).is_err());
     Ok(())
 }

@@ -11,5 +11,5 @@ pub use algebra::{
 };
 pub use error::{Error, Result};
 pub use nn::{Domain, NormBound, TLinear, TLinearConfig, TNet, TNetConfig};
-pub use temper_kernels::Parameter;
+pub use temper_kernels::{Parameter, trim_buffers};
 pub use transform::Transform;

@@ -4,9 +4,7 @@ use std::fmt;
 
 use fuzzy_nn::Training;
 use serde::{Deserialize, Serialize};
-use temper_data::dataset::TargetColumn;
-use temper_data::table::Options;
-use temper_lab::tabular::{TableKeys, TaskName};
+use temper::table::{TableSource, TaskName, fitting_rules};
 use temper_lab::{All, Auto, CountOr, Invalid};
 use temper_nets::MlpConfig;
 
@@ -60,13 +58,11 @@ pub(crate) enum SamplerName {
 
 /// The settings. `docs/fuzzy.md` describes each.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+// Unknown keys are refused before serde sees them, since it cannot do so through two flattened levels.
 pub struct Config {
     pub(crate) dataset: DatasetName,
-    pub(crate) target: TargetColumn,
-    pub(crate) task: TaskName,
     #[serde(flatten)]
-    pub(crate) table: Options,
+    pub(crate) table: TableSource,
     pub(crate) models: Vec<ModelName>,
     pub(crate) noise_levels: Vec<f64>,
     pub(crate) noise_deviation: f64,
@@ -108,9 +104,7 @@ impl Default for Config {
         let Training { learning_rate, batch_size, .. } = Training::default();
         Self {
             dataset: DatasetName::Sample,
-            target: TargetColumn::default(),
-            task: TaskName::Auto,
-            table: Options::default(),
+            table: TableSource::default(),
             models: vec![
                 ModelName::Rfnn,
                 ModelName::Fnn,
@@ -174,10 +168,6 @@ fn axis_within<T: Copy + PartialOrd + fmt::Display>(
 }
 
 impl Config {
-    pub(crate) fn table_keys(&self) -> TableKeys<'_> {
-        TableKeys { options: &self.table, target: &self.target, task: self.task }
-    }
-
     pub(crate) fn trials(&self) -> Result<Vec<Trial>, Invalid> {
         self.check()?;
         let folds = self.scored_folds.count().unwrap_or(self.folds);
@@ -197,7 +187,7 @@ impl Config {
 
     pub(crate) fn check(&self) -> Result<(), Invalid> {
         Invalid::unless(
-            self.task != TaskName::Regression,
+            self.table.task != TaskName::Regression,
             "task",
             "cannot be regression in a study, which scores classifiers; `fit` takes both",
         )?;
@@ -259,8 +249,8 @@ impl Config {
     ) -> Result<(&'static str, Vec<f64>), Invalid> {
         let counts = |counts: &[usize]| counts.iter().map(|count| *count as f64).collect();
         Ok(match model {
-            ModelName::Rfnn => ("rules", counts(&fitting("rules", &self.rules, rows)?)),
-            ModelName::Fnn => ("rules", counts(&fitting("fnn_rules", &self.fnn_rules, rows)?)),
+            ModelName::Rfnn => ("rules", counts(&fitting_rules("rules", &self.rules, rows)?)),
+            ModelName::Fnn => ("rules", counts(&fitting_rules("fnn_rules", &self.fnn_rules, rows)?)),
             ModelName::DropoutMlp | ModelName::DropoutCnn => ("dropout", self.dropouts.clone()),
             ModelName::GniMlp | ModelName::GniCnn => ("deviation", self.gni_deviations.clone()),
             ModelName::BnnMlp | ModelName::BnnCnn => ("prior", vec![self.prior_deviation]),
@@ -268,15 +258,4 @@ impl Config {
             ModelName::Dgp => ("layers", counts(&self.dgp_layers)),
         })
     }
-}
-
-/// Those of `rules` that so many `rows` can support.
-pub(crate) fn fitting(key: &'static str, rules: &[usize], rows: usize) -> Result<Vec<usize>, Invalid> {
-    let fitting = Vec::from_iter(rules.iter().copied().filter(|rules| *rules <= rows));
-    Invalid::unless(
-        !fitting.is_empty(),
-        key,
-        format_args!("asks for more rules than the {rows} rows that there are to train on"),
-    )?;
-    Ok(fitting)
 }

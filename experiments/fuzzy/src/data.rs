@@ -5,7 +5,8 @@ use std::path::Path;
 use temper_data::dataset::Dataset;
 use temper_data::split::{fold, hold_out};
 use temper_data::tables::{UciTable, cultivars};
-use temper_lab::{Failure, Invalid, Loaded, Rules, download_progress};
+use temper_lab::data::{named_table, read_table};
+use temper_lab::{Failure, Invalid, Loaded, RunFormat, download_progress};
 
 use crate::Config;
 use crate::config::DatasetName;
@@ -18,20 +19,19 @@ pub struct Data {
     pub(crate) name: String,
 }
 
-pub(crate) fn load(config: &Config, path: Option<&Path>, rules: Rules) -> Result<Loaded<Data>, Failure> {
-    let keys = config.table_keys();
+pub(crate) fn load(config: &Config, path: Option<&Path>, format: RunFormat) -> Result<Loaded<Data>, Failure> {
     let (dataset, name, origin) = match (path, config.dataset) {
         (Some(path), _) => {
             let name = path.file_prefix().unwrap_or_default().to_string_lossy();
-            (keys.read(path, rules)?, name.into(), path.display().to_string())
+            (read_table(&config.table, path, format)?, name.into(), path.display().to_string())
         }
         (None, DatasetName::Sample) => (
-            keys.apply(cultivars())?,
+            named_table(&config.table, cultivars())?,
             "sample".into(),
             "the embedded sample, wines of three cultivars".into(),
         ),
         (None, name) => (
-            keys.apply(downloadable(name)?.download(download_progress())?)?,
+            named_table(&config.table, downloadable(name)?.download(download_progress())?)?,
             name.to_string(),
             format!("UCI's table {name}"),
         ),

@@ -3,10 +3,8 @@
 
 mod config;
 mod data;
-mod explain;
 mod models;
 mod report;
-mod tool;
 mod trial;
 
 use std::path::Path;
@@ -14,7 +12,9 @@ use std::path::Path;
 use burn::tensor::Device;
 pub use config::{Config, Trial};
 pub use data::Data;
-use temper_lab::{Experiment, Failure, Findings, Invalid, Loaded, Report, Row, Rules, TrialContext};
+use temper_lab::{
+    Commands, Experiment, Failure, Findings, Invalid, Loaded, Report, Row, RunFormat, TrialContext,
+};
 
 /// The experiment.
 #[derive(Debug)]
@@ -35,6 +35,7 @@ impl Experiment for FuzzyStudy {
         ("wifi", include_str!("../configs/wifi.toml")),
         ("short", include_str!("../configs/short.toml")),
     ];
+    const COMMANDS: Option<Commands> = Some(Commands::fitting::<temper::FuzzyParams>().with_rules());
 
     type Config = Config;
     type Trial = Trial;
@@ -49,7 +50,7 @@ impl Experiment for FuzzyStudy {
     }
 
     fn load(config: &Config, path: Option<&Path>, _: &Device) -> Result<Loaded<Data>, Failure> {
-        data::load(config, path, Rules::Current)
+        data::load(config, path, RunFormat::Current)
     }
 
     fn load_format_1(
@@ -58,7 +59,7 @@ impl Experiment for FuzzyStudy {
         _: &Device,
         _: &str,
     ) -> Result<Loaded<Data>, Failure> {
-        data::load(config, path, Rules::Format1)
+        data::load(config, path, RunFormat::Format1)
     }
 
     fn run(

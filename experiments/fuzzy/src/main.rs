@@ -1,5 +1,5 @@
 //! The `temper-fuzzy` program.
 
 fn main() -> std::process::ExitCode {
-    temper_lab::main_with_explanations::<temper_fuzzy::FuzzyStudy>()
+    temper_lab::main::<temper_fuzzy::FuzzyStudy>()
 }

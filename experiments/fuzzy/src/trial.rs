@@ -4,9 +4,9 @@ use std::time::Instant;
 
 use burn::tensor::Tensor;
 use fuzzy_nn::Rule;
+use temper::table::{self, Verdict};
 use temper_data::dataset::{Encoder, Scaling};
 use temper_data::split::hold_out;
-use temper_lab::tabular::{self, Verdict};
 use temper_lab::{Failure, Row, TrialContext};
 use temper_models::{Predictor, TableModel};
 use temper_train::Batch;
@@ -33,12 +33,12 @@ pub(crate) fn run(
     let noisy = |rows: &[usize], share: f64, purpose: &str| {
         let mut encoded = encoder.encode(dataset.table(), rows)?;
         encoded.add_noise(share, config.noise_deviation, context.seed(purpose, &["noise", "fold"]));
-        Ok::<_, Failure>(tabular::tensor(encoded, &device))
+        Ok::<_, Failure>(table::tensor(encoded, &device))
     };
     let inputs = noisy(&train_rows, trial.noise, "noise")?;
     let test = noisy(&test_rows, if config.noisy_test { trial.noise } else { 0.0 }, "test noise")?;
     let (targets, seed) =
-        (tabular::targets(dataset, &encoder, &train_rows, &device)?, context.seed("model", &["fold"]));
+        (table::targets(dataset, &encoder, &train_rows, &device)?, context.seed("model", &["fold"]));
     let confusion =
         |rows: &[usize], scores: Tensor<2>| match Verdict::new(dataset, encoder.outcome(), rows, scores)? {
             Verdict::Classes(confusion) => Ok::<_, Failure>(confusion),

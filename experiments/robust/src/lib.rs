@@ -2,8 +2,7 @@
 //! all of Temper's methods for images, and attacks each.
 
 mod attack;
-mod attacks;
-mod data;
+mod rows;
 mod study;
 
 pub use attack::AttackStudy;

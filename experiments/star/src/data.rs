@@ -4,8 +4,9 @@ use std::path::Path;
 
 use temper_data::dataset::Dataset;
 use temper_data::tables::{UciTable, boston};
-use temper_data::{Split, holds_images, mnist, read_images_as};
-use temper_lab::{Failure, Loaded, Rules, download_progress, images};
+use temper_data::{Split, holds_images};
+use temper_lab::data::{ImageSetName, Images, named_table, read_table};
+use temper_lab::{Failure, Loaded, RunFormat, download_progress};
 use temper_nets::LeNetConfig;
 
 use crate::Config;
@@ -24,25 +25,25 @@ pub enum Data {
     Images(Split),
 }
 
-pub(crate) fn load(config: &Config, path: Option<&Path>, rules: Rules) -> Result<Loaded<Data>, Failure> {
+pub(crate) fn load(config: &Config, path: Option<&Path>, format: RunFormat) -> Result<Loaded<Data>, Failure> {
     let test_rows = config.test_rows.clone();
-    let keys = config.table_keys();
     match (path, config.dataset) {
-        (Some(path), _) if holds_images(path) => {
-            let photos = read_images_as(path, images::reading(IMAGE_SIDE, rules))?;
-            of_images(photos.split, &path.display().to_string(), rules)
+        (Some(path), _) if !holds_images(path) => {
+            of_table(read_table(&config.table, path, format)?, test_rows, &path.display().to_string())
         }
-        (Some(path), _) => of_table(keys.read(path, rules)?, test_rows, &path.display().to_string()),
-        (None, DatasetName::FashionMnist) => {
-            of_images(mnist::download_fashion(download_progress())?, "Fashion-MNIST", rules)
+        (Some(_), _) | (None, DatasetName::FashionMnist) => {
+            let images = Images::for_training(ImageSetName::FashionMnist, path, IMAGE_SIDE, format)?;
+            let split = &images.photos.split;
+            LeNetConfig::new(split.train.shape(), split.classes.len()).check()?;
+            Ok(images.into_loaded(Data::Images))
         }
         (None, DatasetName::MillionSong) => {
             let table = UciTable::MILLION_SONG.download(download_progress())?;
-            of_table(keys.apply(table)?, test_rows, "YearPredictionMSD")
+            of_table(named_table(&config.table, table)?, test_rows, "YearPredictionMSD")
         }
         (None, DatasetName::Boston) => {
             let test_rows = if test_rows == TestRows::Usual { TestRows::of_boston() } else { test_rows };
-            of_table(keys.apply(boston())?, test_rows, "the embedded sample, Boston housing")
+            of_table(named_table(&config.table, boston())?, test_rows, "the embedded sample, Boston housing")
         }
     }
 }
@@ -51,14 +52,4 @@ fn of_table(dataset: Dataset, test_rows: TestRows, name: &str) -> Result<Loaded<
     let (_, test) = test_rows.split(&dataset, 0)?;
     let source = format!("{name} ({}; {} of the rows test)", dataset.describe(), test.len());
     Ok(Loaded { source, digest: dataset.digest(), data: Data::Table(dataset, test_rows) })
-}
-
-fn of_images(split: Split, name: &str, rules: Rules) -> Result<Loaded<Data>, Failure> {
-    let split = images::with_test_images(split, name)?;
-    LeNetConfig::new(split.train.shape(), split.classes.len()).check()?;
-    Ok(Loaded {
-        source: format!("{name} ({})", split.describe()),
-        digest: images::digest(&split, rules),
-        data: Data::Images(split),
-    })
 }

@@ -6,7 +6,6 @@ mod data;
 mod published;
 mod report;
 mod test_rows;
-mod tool;
 mod trial;
 
 use std::path::Path;
@@ -14,7 +13,9 @@ use std::path::Path;
 use burn::tensor::Device;
 pub use config::Config;
 pub use data::Data;
-use temper_lab::{Experiment, Failure, Findings, Invalid, Loaded, Report, Row, Rules, TrialContext};
+use temper_lab::{
+    Commands, Experiment, Failure, Findings, Invalid, Loaded, Report, Row, RunFormat, TrialContext,
+};
 
 /// The experiment. A trial is one repeat, because its methods share their members.
 #[derive(Debug)]
@@ -28,6 +29,7 @@ impl Experiment for StarStudy {
         ("fashion-mnist", include_str!("../configs/fashion-mnist.toml")),
         ("million-song", include_str!("../configs/million-song.toml")),
     ];
+    const COMMANDS: Option<Commands> = Some(Commands::fitting::<temper::StarParams>());
 
     type Config = Config;
     type Trial = usize;
@@ -43,7 +45,7 @@ impl Experiment for StarStudy {
     }
 
     fn load(config: &Config, path: Option<&Path>, _: &Device) -> Result<Loaded<Data>, Failure> {
-        data::load(config, path, Rules::Current)
+        data::load(config, path, RunFormat::Current)
     }
 
     fn load_format_1(
@@ -52,7 +54,7 @@ impl Experiment for StarStudy {
         _: &Device,
         _: &str,
     ) -> Result<Loaded<Data>, Failure> {
-        data::load(config, path, Rules::Format1)
+        data::load(config, path, RunFormat::Format1)
     }
 
     fn run(

@@ -1,5 +1,5 @@
 //! The `temper-star` program.
 
 fn main() -> std::process::ExitCode {
-    temper_lab::main_with_tool::<temper_star::StarStudy>()
+    temper_lab::main::<temper_star::StarStudy>()
 }

@@ -1,7 +1,7 @@
 //! The paper's table, error against d and against time, and the stars' weights.
 
 use star_ensemble::Method;
-use temper_lab::tabular::decimals;
+use temper::evaluation::decimals;
 use temper_lab::{Figure, Report, Row, Series, SummaryTable, Table};
 
 use crate::{Config, Data, published};

@@ -2,32 +2,17 @@
 
 use burn::module::{Module, ModuleDisplay};
 use burn::tensor::{Device, Tensor};
-use star_ensemble::{Archive, Comparison, Ensemble, Fitted, StarConfig, Targets};
-use temper_data::dataset::{Dataset, Outcome, Scaling};
+use star_ensemble::{Archive, Comparison, Ensemble, Fitted, Targets};
+use temper::evaluation::significant;
+use temper::table::{Examples, Verdict, loss_unit};
+use temper_data::dataset::{Dataset, Scaling};
 use temper_data::{Augmentation, ImageSet, Split};
-use temper_lab::tabular::{Verdict, examples, significant};
 use temper_lab::{Failure, Row, TrialContext};
 use temper_models::{Architecture, ImageInput, Model, Network, Predictor, TableModel};
-use temper_nets::{LeNetConfig, Mlp, MlpConfig};
+use temper_nets::{LeNetConfig, Mlp};
 
 use crate::Config;
 use crate::test_rows::TestRows;
-
-/// A comparison of MLPs. `mlp` must have been checked.
-pub(crate) fn of_mlps(
-    config: StarConfig,
-    mlp: &MlpConfig,
-    (inputs, targets): &(Tensor<2>, Targets),
-) -> Result<Comparison<Mlp, 2>, Failure> {
-    let (mlp, device) = (mlp.clone(), inputs.device());
-    let make = move |seed| mlp.clone().with_seed(seed).init(&device).expect("the config is checked");
-    Ok(Comparison::new(config, make, Mlp::forward, (inputs, targets))?)
-}
-
-/// What a loss on scaled targets is multiplied by, to be in the target's units.
-pub(crate) fn loss_unit(outcome: &Outcome) -> f64 {
-    if let Outcome::Amount { deviation, .. } = outcome { deviation * deviation } else { 1.0 }
-}
 
 pub(crate) fn on_table(
     config: &Config,
@@ -36,23 +21,30 @@ pub(crate) fn on_table(
     context: &mut TrialContext<'_>,
 ) -> Result<Vec<Row>, Failure> {
     let (train_rows, test_rows) = test_rows.split(dataset, context.seed("split", &["repeat"]))?;
-    let (encoder, device) = (dataset.encoder(&train_rows, Scaling::Standard), context.device());
-    let (train, test) =
-        (examples(dataset, &encoder, &train_rows, device)?, examples(dataset, &encoder, &test_rows, device)?);
-    let (mlp, outcome) = (config.mlp(&encoder)?, encoder.outcome());
-    let comparison = of_mlps(config.training(context.seed("networks", &["repeat"])), &mlp, &train)?;
+    let encoder = dataset.encoder(&train_rows, Scaling::Standard);
+    let device = context.device().clone();
+    let train = Examples::new(dataset, &encoder, &train_rows, &device)?;
+    let test = Examples::new(dataset, &encoder, &test_rows, &device)?;
+    let outcome = encoder.outcome();
+    let mlp = config.params().member(encoder.inputs(), outcome.outputs())?;
+    let member = mlp.clone();
+    let make = move |seed| member.clone().with_seed(seed).init(&device);
+    let training = config.training(context.seed("networks", &["repeat"]));
+    let comparison = Comparison::try_new(training, make, Mlp::forward, train.pair())?;
     let score = |ensemble: &Ensemble<2>| {
         let verdict =
             |rows, inputs| Verdict::new(dataset, outcome, rows, ensemble.predict_values(inputs)?.mean);
-        let Verdict::Amounts(errors) = verdict(&test_rows, &test.0)? else { return Ok(Row::new()) };
-        let Verdict::Amounts(in_training) = verdict(&train_rows, &train.0)? else { return Ok(Row::new()) };
+        let Verdict::Amounts(errors) = verdict(&test_rows, &test.inputs)? else { return Ok(Row::new()) };
+        let Verdict::Amounts(in_training) = verdict(&train_rows, &train.inputs)? else {
+            return Ok(Row::new());
+        };
         let row = Row::new().with("mse", errors.mse).with("mae", errors.mae).with("mape", errors.mape);
         Ok(row.with("r2", errors.r2).with("train_mse", in_training.mse))
     };
     let save = |ensemble| {
         Ok(TableModel::new(encoder.clone(), Predictor::Ensemble(mlp.clone(), ensemble))?.to_bytes())
     };
-    compare(config, comparison, (&test, loss_unit(outcome)), score, save, context)
+    compare(config, comparison, test.pair(), loss_unit(outcome), score, save, context)
 }
 
 pub(crate) fn on_images(
@@ -68,17 +60,15 @@ pub(crate) fn on_images(
     let [train, test] =
         [&images.train, &images.test].map(|set| image_examples(set, &input, images.classes.len(), &device));
     let ((inputs, targets), test) = (train?, test?);
-    let make = move |seed| {
-        Network::LeNet(lenet.clone().with_seed(seed).init(&device).expect("the config is checked"))
-    };
+    let make = move |seed| lenet.clone().with_seed(seed).init(&device).map(Network::LeNet);
     let training = config.training(context.seed("networks", &["repeat"]));
-    let comparison = Comparison::new(training, make, Network::forward, (&inputs, &targets))?;
+    let comparison = Comparison::try_new(training, make, Network::forward, (&inputs, &targets))?;
     let save = |ensemble| {
         Ok(Model::of_ensemble(architecture.clone(), &ensemble, input.clone(), images.classes.clone())?
-            .with_levels(images.train.levels())
+            .with_training_images(&images.train)
             .to_bytes())
     };
-    compare(config, comparison, (&test, 1.0), |_| Ok(Row::new()), save, context)
+    compare(config, comparison, (&test.0, &test.1), 1.0, |_| Ok(Row::new()), save, context)
 }
 
 fn image_examples(
@@ -88,7 +78,7 @@ fn image_examples(
     device: &Device,
 ) -> Result<(Tensor<4>, Targets), Failure> {
     let images =
-        temper_lab::images::tensor(set, &Vec::from_iter(0..set.len()), Augmentation::default(), 0, device);
+        temper::images::tensor(set, &Vec::from_iter(0..set.len()), Augmentation::default(), 0, device);
     Ok((input.normalize(images), Targets::classes(set.labels(), classes, device)?))
 }
 
@@ -96,7 +86,8 @@ fn image_examples(
 fn compare<M: Module + ModuleDisplay + Sync + 'static, const D: usize>(
     config: &Config,
     mut comparison: Comparison<M, D>,
-    ((inputs, targets), unit): (&(Tensor<D>, Targets), f64),
+    (inputs, targets): (&Tensor<D>, &Targets),
+    unit: f64,
     errors: impl Fn(&Ensemble<D>) -> Result<Row, Failure>,
     save: impl Fn(Ensemble<D>) -> Result<Vec<u8>, Failure>,
     context: &mut TrialContext<'_>,

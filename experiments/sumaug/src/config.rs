@@ -1,8 +1,10 @@
 //! The settings, and the grid of trials that they span.
 
 use serde::{Deserialize, Serialize};
-use sumaug::{Length, Stage};
-use temper_lab::{All, CountOr, Invalid, images};
+use sumaug::{Length, Optimizer, Stage};
+use temper::CascadeParams;
+use temper::images::{Baseline, Mixing, PartnerSource, Precision, RecipeConfig};
+use temper_lab::{All, CountOr, Invalid};
 
 use crate::NetworkName;
 
@@ -89,21 +91,19 @@ impl Default for Config {
     }
 }
 
-macro_rules! choices {
-    ($($name:ident { $($variant:ident),* })*) => {$(
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-        #[serde(rename_all = "kebab-case")]
-        pub enum $name { $($variant),* }
-    )*};
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Dataset {
+    Sample,
+    Cifar10,
+    Cifar100,
 }
 
-choices! {
-    Dataset { Sample, Cifar10, Cifar100 }
-    Mixing { Equal, OneLabel, Uniform, Beta, PixelUniform, PixelBeta }
-    Baseline { Plain, Mixup, Cutmix }
-    ScheduleName { Cosine, Plateau }
-    PartnerSource { Pool, Batch }
-    Precision { Single, Half }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum ScheduleName {
+    Cosine,
+    Plateau,
 }
 
 /// The place of K's value in the config's arrays of four.
@@ -129,7 +129,7 @@ impl Config {
         for &network in &self.network {
             for &per_class in &self.per_class {
                 for &start_k in &self.start_k {
-                    let stop_k = self.stages(start_k).last().map_or(1, |stage| stage.k);
+                    let stop_k = self.recipe(start_k).cascade.stages.last().map_or(1, |stage| stage.k);
                     trials.extend((0..self.repeats).map(|repeat| Trial {
                         network,
                         per_class,
@@ -143,30 +143,48 @@ impl Config {
         Ok(trials)
     }
 
-    pub(crate) fn stages(&self, start_k: usize) -> Vec<Stage> {
-        let stage = |k: usize| {
-            let column = column_of(k);
-            let length = match self.schedule {
-                ScheduleName::Cosine => Length::Fixed {
-                    epochs: if start_k == 1 { self.baseline_epochs } else { self.stage_epochs[column] },
-                },
-                ScheduleName::Plateau => Length::Plateau {
-                    halve_after: self.halve_after[column],
-                    stop_after: self.stop_after[column],
-                    max_epochs: self.max_epochs,
-                },
-            };
-            Stage {
-                k,
-                learning_rate: if k == 1 && start_k > 1 {
-                    self.final_learning_rate
-                } else {
-                    self.learning_rate
-                },
-                length,
-            }
-        };
-        Stage::halvings(start_k, self.stop_k.min(start_k)).map(stage).collect()
+    /// One point of the grid, as `fit` has it.
+    fn params(&self, network: NetworkName, start_k: usize) -> CascadeParams {
+        CascadeParams {
+            network,
+            start_k,
+            stop_k: self.stop_k,
+            mixing: self.mixing,
+            flip: self.flip,
+            crop_padding: self.crop_padding,
+            batch_size: self.batch_size,
+            learning_rate: self.learning_rate,
+            final_learning_rate: self.final_learning_rate,
+            validation_share: self.validation_share,
+            tta_lambda: self.tta_lambda,
+            tta_draws: self.tta_draws,
+            precision: self.precision,
+            ..CascadeParams::default()
+        }
+    }
+
+    pub(crate) fn all_params(&self) -> impl Iterator<Item = CascadeParams> {
+        self.network
+            .iter()
+            .flat_map(|network| self.start_k.iter().map(|start_k| self.params(*network, *start_k)))
+    }
+
+    /// The training that starts at `start_k`.
+    pub(crate) fn recipe(&self, start_k: usize) -> RecipeConfig {
+        let mut recipe = self.params(self.network[0], start_k).recipe(|k| match self.schedule {
+            ScheduleName::Cosine if start_k == 1 => Length::Fixed { epochs: self.baseline_epochs },
+            ScheduleName::Cosine => Length::Fixed { epochs: self.stage_epochs[column_of(k)] },
+            ScheduleName::Plateau => Length::Plateau {
+                halve_after: self.halve_after[column_of(k)],
+                stop_after: self.stop_after[column_of(k)],
+                max_epochs: self.max_epochs,
+            },
+        });
+        recipe.cascade.optimizer =
+            Optimizer::Sgd { momentum: self.momentum, nesterov: true, weight_decay: self.weight_decay };
+        recipe.baseline = self.baseline;
+        recipe.tta_partners = self.tta_partners;
+        recipe
     }
 
     pub(crate) fn check(&self) -> Result<(), Invalid> {
@@ -174,38 +192,19 @@ impl Config {
         Invalid::axis("per_class", &self.per_class)?;
         Invalid::axis("start_k", &self.start_k)?;
         Invalid::grid(&[self.network.len(), self.per_class.len(), self.start_k.len()], self.repeats)?;
-        self.network
-            .iter()
-            .try_for_each(|network| images::architecture("network", *network, [3, 32, 32], 2).map(drop))?;
+        self.all_params().try_for_each(|params| params.check_keys())?;
         self.per_class
             .iter()
             .filter_map(CountOr::count)
             .try_for_each(|count| Invalid::count("per_class", count))?;
-        Invalid::count("stop_k", self.stop_k)?;
-        for &start in &self.start_k {
-            Invalid::within("start_k", start, 1..=1024)?;
-            Invalid::unless(
-                start == 1 || start >= self.stop_k,
-                "stop_k",
-                format_args!("is above {start}, where a cascade starts"),
-            )?;
-        }
         Invalid::within("image_size", self.image_size, 4..=512)?;
-        Invalid::within("crop_padding", self.crop_padding, 0..=512)?;
-        Invalid::within("batch_size", self.batch_size, 1..=65_536)?;
-        Invalid::rate("learning_rate", self.learning_rate)?;
-        Invalid::rate("final_learning_rate", self.final_learning_rate)?;
         Invalid::within("momentum", self.momentum, 0.0..=0.999)?;
         Invalid::amount("weight_decay", self.weight_decay)?;
         self.stage_epochs.iter().try_for_each(|epochs| Invalid::count("stage_epochs", *epochs))?;
         Invalid::count("baseline_epochs", self.baseline_epochs)?;
         Invalid::count("max_epochs", self.max_epochs)?;
-        Invalid::within("validation_share", self.validation_share, 0.0..=0.9)?;
         let validated = self.validation_share > 0.0 || self.schedule == ScheduleName::Cosine;
         Invalid::unless(validated, "validation_share", "must be above 0 for the plateau schedule")?;
-        Invalid::rate("tta_lambda", self.tta_lambda)?;
-        Invalid::within("tta_lambda", self.tta_lambda, 0.0..=1.0)?;
-        Invalid::within("tta_draws", self.tta_draws, 0..=10_000)?;
         Invalid::count("record_every", self.record_every)
     }
 }

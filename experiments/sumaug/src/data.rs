@@ -2,49 +2,40 @@
 
 use std::path::Path;
 
-use temper_data::cifar::Cifar;
-use temper_data::photos::Photos;
-use temper_data::{Split, mnist, read_images_as};
-use temper_lab::{CountOr, Failure, Invalid, Loaded, Rules, download_progress, images};
+use temper::images::MemoryNeed;
+use temper::{Device, Split};
+use temper_lab::data::{ImageSetName, Images};
+use temper_lab::{CountOr, Failure, Invalid, Loaded, RunFormat};
 
 use crate::Config;
 use crate::config::{Dataset, ScheduleName};
 
-pub(crate) fn load(config: &Config, path: Option<&Path>, rules: Rules) -> Result<Loaded<Split>, Failure> {
-    let (mut images, name) = match (path, config.dataset) {
-        (Some(path), _) => {
-            (read_images_as(path, images::reading(config.image_size, rules))?, path.display().to_string())
-        }
-        (None, Dataset::Cifar10) => {
-            (Photos::from(Cifar::Ten.download(download_progress())?), "CIFAR-10".to_owned())
-        }
-        (None, Dataset::Cifar100) => {
-            (Photos::from(Cifar::Hundred.download(download_progress())?), "CIFAR-100".to_owned())
-        }
-        (None, Dataset::Sample) => (Photos::from(mnist::sample()), "the embedded sample of MNIST".to_owned()),
+pub(crate) fn load(
+    config: &Config,
+    path: Option<&Path>,
+    format: RunFormat,
+) -> Result<Loaded<Split>, Failure> {
+    let named = match config.dataset {
+        Dataset::Sample => ImageSetName::Sample,
+        Dataset::Cifar10 => ImageSetName::Cifar10,
+        Dataset::Cifar100 => ImageSetName::Cifar100,
     };
-    images.split = images::with_test_images(images.split, &name)?;
-    check(config, &images.split, &name)?;
-    Ok(Loaded {
-        source: format!("{name} ({})", describe(&images)),
-        digest: images::digest(&images.split, rules),
-        data: images.split,
+    let images = Images::for_training(named, path, config.image_size, format)?;
+    check(config, &images.photos.split, &images.name)?;
+    Ok(images.into_loaded(|split| split))
+}
+
+pub(crate) fn check_memory(config: &Config, data: &Split, device: &Device) -> Result<(), Invalid> {
+    let per_class =
+        config.per_class.iter().map(|count| count.count().unwrap_or(usize::MAX)).fold(1, usize::max);
+    let images = data.train.len().min(per_class.saturating_mul(data.classes.len()));
+    config.all_params().try_for_each(|params| {
+        MemoryNeed { params: &params, shape: data.train.shape(), images }.check(device)
     })
 }
 
-pub(crate) fn describe(Photos { split, skipped, .. }: &Photos) -> String {
-    let passed_over = skipped.first().map_or(String::new(), |first| {
-        format!("; {} other files passed over, such as {}", skipped.len(), first.display())
-    });
-    split.describe() + &passed_over
-}
-
-pub(crate) fn check(config: &Config, data: &Split, name: &str) -> Result<(), Invalid> {
-    let shape @ [_, height, width] = data.train.shape();
-    config.network.iter().try_for_each(|network| {
-        images::architecture("network", *network, shape, data.classes.len()).map(drop)
-    })?;
-    Invalid::within("crop_padding", config.crop_padding, 0..=height.min(width) / 2)?;
+fn check(config: &Config, data: &Split, name: &str) -> Result<(), Invalid> {
+    config.all_params().try_for_each(|params| params.check_data(data))?;
 
     // IDX labels may leave numbers unused.
     let classes = data.train.by_class(0);

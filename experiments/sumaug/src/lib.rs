@@ -1,14 +1,9 @@
-//! The studies of Simionescu, Herscovici and Pascaru, "Cascading Sum Augmentation" (2019), and the
-//! same training on a user's folder of images.
+//! The studies of Simionescu, Herscovici and Pascaru, "Cascading Sum Augmentation" (2019).
 
-mod batches;
 mod config;
 mod data;
-mod memory;
 mod published;
-mod recipe;
 mod report;
-mod tool;
 mod trial;
 
 use std::path::Path;
@@ -16,7 +11,9 @@ use std::path::Path;
 use burn::tensor::Device;
 pub use config::{Config, Trial};
 use temper_data::Split;
-use temper_lab::{Experiment, Failure, Findings, Invalid, Loaded, Report, Row, Rules, TrialContext};
+use temper_lab::{
+    Commands, Experiment, Failure, Findings, Invalid, Loaded, Report, Row, RunFormat, TrialContext,
+};
 use temper_models::NetworkName;
 
 /// The experiment.
@@ -33,6 +30,7 @@ impl Experiment for Sumaug {
         ("cifar10-tta", include_str!("../configs/cifar10-tta.toml")),
         ("cifar100-tta", include_str!("../configs/cifar100-tta.toml")),
     ];
+    const COMMANDS: Option<Commands> = Some(Commands::fitting::<temper::CascadeParams>());
 
     type Config = Config;
     type Trial = Trial;
@@ -48,20 +46,12 @@ impl Experiment for Sumaug {
     }
 
     fn check_device(config: &Config, device: &Device) -> Result<(), Invalid> {
-        recipe::check_precision(config, device)
+        config.precision.check(device)
     }
 
     fn load(config: &Config, path: Option<&Path>, device: &Device) -> Result<Loaded<Split>, Failure> {
-        let loaded = data::load(config, path, Rules::Current)?;
-        let train = &loaded.data.train;
-        let per_class =
-            config.per_class.iter().map(|count| count.count().unwrap_or(train.len())).fold(1, usize::max);
-        memory::check(
-            config,
-            train.shape(),
-            train.len().min(per_class.saturating_mul(loaded.data.classes.len())),
-            device,
-        )?;
+        let loaded = data::load(config, path, RunFormat::Current)?;
+        data::check_memory(config, &loaded.data, device)?;
         Ok(loaded)
     }
 
@@ -71,7 +61,7 @@ impl Experiment for Sumaug {
         _: &Device,
         _: &str,
     ) -> Result<Loaded<Split>, Failure> {
-        data::load(config, path, Rules::Format1)
+        data::load(config, path, RunFormat::Format1)
     }
 
     fn run(

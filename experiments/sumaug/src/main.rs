@@ -1,5 +1,5 @@
 //! The `temper-sumaug` program.
 
 fn main() -> std::process::ExitCode {
-    temper_lab::main_with_tool::<temper_sumaug::Sumaug>()
+    temper_lab::main::<temper_sumaug::Sumaug>()
 }

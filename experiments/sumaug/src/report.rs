@@ -1,11 +1,11 @@
 //! The table of stages, the curves across them, and a strip of mixed images.
 
 use sumaug::{Batch, Stage};
+use temper::images::{Baseline, Recipe, interleaved};
 use temper_data::Split;
 use temper_lab::{Failure, Figure, Findings, Picture, Report, Row, Series, SummaryTable, Table};
 
-use crate::config::{Baseline, ScheduleName};
-use crate::recipe::{Recipe, interleaved};
+use crate::config::ScheduleName;
 use crate::{Config, published};
 
 const STRIP_LEN: usize = 12;
@@ -78,7 +78,8 @@ fn curves(config: &Config, history: &Table) -> Vec<Figure> {
     };
     let label = |key: &Row| {
         let start = key.number("start_k").unwrap_or(1.0) as usize;
-        let ks: Vec<_> = config.stages(start).iter().map(|stage| stage.k.to_string()).collect();
+        let ks: Vec<_> =
+            config.recipe(start).cascade.stages.iter().map(|stage| stage.k.to_string()).collect();
         let method = if start == 1 { baseline.to_owned() } else { format!("K = {}", ks.join(", ")) };
         key.text("repeat").map_or(method.clone(), |repeat| format!("{method} (repeat {repeat})"))
     };
@@ -121,7 +122,7 @@ fn strip(config: &Config, data: &Split, findings: Findings<'_>) -> Result<Pictur
     order.truncate(STRIP_LEN * start_k);
     let (images, shape) = (data.train.select(&order), data.train.shape());
     let architecture = config.network[0].architecture(shape, data.classes.len(), 0)?;
-    let recipe = Recipe::new(config, start_k, architecture, &data.classes, &images, findings.device);
+    let recipe = Recipe::new(config.recipe(start_k), architecture, &data.classes, &images, findings.device);
     let mut ks: Vec<usize> = Stage::halvings(start_k, 1).collect();
     ks.reverse();
     let row = |k: &usize| {

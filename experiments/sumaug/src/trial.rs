@@ -1,11 +1,11 @@
 //! One trial: a cascade or a baseline, with a row of results for each finished stage.
 
 use sumaug::Archive;
+use temper::images::Recipe;
 use temper_data::Split;
 use temper_lab::{Failure, Row, TrialContext};
 
 use crate::config::ScheduleName;
-use crate::recipe::Recipe;
 use crate::{Config, Trial};
 
 pub(crate) fn run(
@@ -27,7 +27,7 @@ pub(crate) fn run(
         context.seed("weights", &["repeat"]),
     )?;
     let device = context.device().clone();
-    let recipe = Recipe::new(config, trial.start_k, architecture, &data.classes, &train, &device);
+    let recipe = Recipe::new(config.recipe(trial.start_k), architecture, &data.classes, &train, &device);
 
     let (mut cascade, mut rows) = (recipe.cascade(context.seed("order", &["repeat"]))?, Vec::new());
     if let Some(checkpoint) = context.take_checkpoint() {

@@ -15,7 +15,9 @@ pub use config::{Config, Dataset, Full, OptimizerName, ScheduleName, TransformNa
 pub use data::Examples;
 pub use recipe::Recipe;
 use temper_data::Split;
-use temper_lab::{Experiment, Failure, Findings, Invalid, Loaded, Report, Row, TrialContext};
+use temper_lab::{
+    Commands, Experiment, Failure, Findings, Input, Invalid, Loaded, Report, Row, TrialContext,
+};
 
 /// The experiment.
 #[derive(Debug)]
@@ -31,6 +33,7 @@ impl Experiment for Tnn {
         ("nuclear-norm", include_str!("../configs/nuclear-norm.toml")),
         ("ranks-short", include_str!("../configs/ranks-short.toml")),
     ];
+    const COMMANDS: Option<Commands> = Some(Commands::on(Input::Images));
 
     type Config = Config;
     type Trial = Trial;

@@ -55,14 +55,16 @@ pub(crate) fn run(
 
     let net = trainer.model();
     context.offer_model(|| {
-        let (architecture, input) =
-            (Architecture::TNet(TNetShape::of(net)?), ImageInput::raw(data.train.shape()));
+        let architecture = Architecture::TNet(TNetShape::of(net)?);
+        let input = ImageInput::raw(data.train.shape());
+        let labelled = data.train.relabelled(|digit| Some(u32::from(digit == config.digits[1])));
         Ok(Model::new(
             architecture,
             &Network::TNet(net.clone()),
             input,
             config.digits.map(|digit| digit.to_string()).into(),
         )?
+        .with_training_images(&labelled)
         .to_bytes())
     })?;
     let test =

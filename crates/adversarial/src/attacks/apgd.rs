@@ -5,7 +5,7 @@ use rand_chacha::ChaCha8Rng;
 
 use super::{STANDARD_STEPS, STANDARD_TARGETS};
 use crate::error::at_least_one;
-use crate::search::{Loss, Rule, Sample, Seen, search};
+use crate::search::{Loss, Sample, Seen, Strategy, search};
 use crate::{Attack, Classifier, Goal, Result, Threat};
 
 /// The weight of a new step beside the last one.
@@ -87,7 +87,7 @@ impl<const D: usize> Attack<D> for Apgd {
 
     fn perturb(&self, classifier: &Classifier<'_, D>, inputs: Tensor<D>, goal: &Goal) -> Result<Tensor<D>> {
         self.threat.check_limited()?;
-        search(&self.threat, (classifier, inputs, goal), |sample| {
+        search(&self.threat, classifier, inputs, goal, |sample| {
             let losses = self
                 .targets
                 .map_or(vec![self.loss], |count| sample.rivals(count).into_iter().map(Loss::Dlr).collect());
@@ -180,7 +180,7 @@ struct Runs {
     generator: ChaCha8Rng,
 }
 
-impl Rule for Runs {
+impl Strategy for Runs {
     fn point(&self) -> &[f64] {
         &self.run.point
     }

@@ -3,10 +3,11 @@
 use burn::tensor::Tensor;
 
 use super::{STANDARD_STEPS, STANDARD_TARGETS};
-use crate::error::{at_least_one, require};
+use crate::error::at_least_one;
 use crate::goal::rows;
 use crate::search::{Loss, read_logits};
 use crate::{Apgd, Attack, Classifier, Fab, Goal, Result, Square, Threat};
+use temper_kernels::require;
 
 /// Several attacks in turn, each on the samples that withstood those before it. A randomised model gets all
 /// of them on every sample. Where none succeeds for sure, the result is the one that came nearest to the goal.

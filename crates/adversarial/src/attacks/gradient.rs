@@ -5,7 +5,7 @@ use burn::tensor::Tensor;
 use rand_chacha::ChaCha8Rng;
 
 use crate::error::{at_least_one, not_negative};
-use crate::search::{Loss, Rule, Sample, Seen, search, total};
+use crate::search::{Loss, Sample, Seen, Strategy, search, total};
 use crate::{Attack, Classifier, Goal, Result, Threat};
 
 /// Steps up the cross-entropy's gradient, each projected back to the allowed inputs.
@@ -70,7 +70,7 @@ impl<const D: usize> Attack<D> for GradientAttack {
 
     fn perturb(&self, classifier: &Classifier<'_, D>, inputs: Tensor<D>, goal: &Goal) -> Result<Tensor<D>> {
         self.threat.check_limited()?;
-        search(&self.threat, (classifier, inputs, goal), |sample| {
+        search(&self.threat, classifier, inputs, goal, |sample| {
             let (is_random, mut generator) = (self.restarts > 0, sample.generator(self.seed));
             let point = if is_random {
                 sample.ball.random_point(&mut generator, false)
@@ -102,7 +102,7 @@ struct Climb {
     generator: ChaCha8Rng,
 }
 
-impl Rule for Climb {
+impl Strategy for Climb {
     fn point(&self) -> &[f64] {
         &self.point
     }

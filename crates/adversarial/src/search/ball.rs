@@ -30,9 +30,12 @@ fn held(value: f64, low: f64, high: f64) -> f64 {
     if value > high { high } else { value }
 }
 
-#[derive(Clone, Copy)]
-pub(crate) struct Ball<'a> {
+/// The points that a threat allows about one sample. All points are flat.
+#[derive(Clone, Copy, Debug)]
+pub struct Ball<'a> {
+    /// The norm, ε and the bounds.
     pub threat: Threat,
+    /// The sample.
     pub clean: &'a [f64],
 }
 
@@ -49,10 +52,12 @@ impl Ball<'_> {
         }
     }
 
+    /// The norm of `offsets`.
     pub fn size(&self, offsets: &[f64]) -> f64 {
         self.measure(offsets, offsets, |offset, _| offset)
     }
 
+    /// How far `point` is from the sample.
     pub fn distance(&self, point: &[f64]) -> f64 {
         self.measure(point, self.clean, |value, clean| value - clean)
     }

@@ -2,9 +2,10 @@
 
 /// One sample's goal.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Aim {
+pub struct Aim {
     /// The class to reach if `targeted`, else to leave.
     pub class: usize,
+    /// Whether the class is to be reached.
     pub targeted: bool,
 }
 
@@ -22,14 +23,15 @@ pub(super) fn ranking(logits: &[f64]) -> Vec<usize> {
 }
 
 impl Aim {
+    /// Whether `logits`, one for each class, meet it.
     pub fn is_met(self, logits: &[f64]) -> bool {
         (best(logits, None) == self.class) == self.targeted
     }
 }
 
-/// Each is written for leaving the class, and negated for reaching it.
+/// What a strategy climbs. Each is written for leaving the class, and negated for reaching it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Loss {
+pub enum Loss {
     /// `ln((1 − p) / p)` for the class's probability p. It rises with cross-entropy and has its gradient's
     /// direction, but does not flatten where p rounds to 1.
     LogOdds,
@@ -42,7 +44,7 @@ pub(crate) enum Loss {
 
 impl Loss {
     /// Adds the gradient to `slopes`, which start at zero, and returns the value.
-    pub fn evaluate(self, aim: Aim, logits: &[f64], slopes: &mut [f64]) -> f64 {
+    pub(crate) fn evaluate(self, aim: Aim, logits: &[f64], slopes: &mut [f64]) -> f64 {
         let (class, sign) = (aim.class, if aim.targeted { -1.0 } else { 1.0 });
         let rival = match self {
             Self::Margin(Some(rival)) | Self::Dlr(Some(rival)) => rival,

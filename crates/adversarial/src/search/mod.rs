@@ -1,22 +1,77 @@
-//! The one loop of all attacks. Each sample has a [`Rule`], which names a point and a loss, is shown the
+//! The one loop of all attacks. Each sample has a [`Strategy`], which names a point and a loss, is shown the
 //! model's answer there, and moves on. The model runs on its device, on the samples that are not finished.
-//! The rules run on the host in `f64`, each on its own, so no sample depends on its neighbours.
+//! The strategies run on the host in `f64`, each on its own, so no sample depends on its neighbours.
+//!
+//! An attack of your own is a [`Strategy`] and a call of [`search`]. It then has the input's checks, batching,
+//! randomised models and [`evaluate`](crate::evaluate) for free:
+//!
+//! ```
+//! use adversarial::search::{Loss, Sample, Seen, Strategy, search};
+//! use adversarial::{Attack, Classifier, Goal, Result, Threat};
+//! use burn::tensor::{Device, Tensor};
+//!
+//! /// Steps up the margin, each half as long as the one before.
+//! struct Halving(Threat);
+//!
+//! struct Walk {
+//!     point: Vec<f64>,
+//!     step: f64,
+//! }
+//!
+//! impl Strategy for Walk {
+//!     fn point(&self) -> &[f64] {
+//!         &self.point
+//!     }
+//!     fn loss(&self) -> Loss {
+//!         Loss::Margin(None)
+//!     }
+//!     fn step(&mut self, sample: &Sample<'_>, seen: Seen<'_>) -> bool {
+//!         if !seen.met {
+//!             sample.ball.advance(&mut self.point, seen.gradient, self.step);
+//!             sample.ball.project(&mut self.point);
+//!             self.step /= 2.0;
+//!         }
+//!         seen.met || self.step < 1e-3
+//!     }
+//!     fn finish(self) -> Option<Vec<f64>> {
+//!         Some(self.point)
+//!     }
+//! }
+//!
+//! impl<const D: usize> Attack<D> for Halving {
+//!     fn threat(&self) -> &Threat {
+//!         &self.0
+//!     }
+//!     fn perturb(&self, model: &Classifier<'_, D>, inputs: Tensor<D>, goal: &Goal) -> Result<Tensor<D>> {
+//!         let step = self.0.epsilon() / 2.0;
+//!         search(&self.0, model, inputs, goal, |sample| Some(Walk { point: sample.ball.clean.to_vec(), step }))
+//!     }
+//! }
+//!
+//! let device = Device::default();
+//! let model = Classifier::from_fn(|x: Tensor<2>| x - 0.5);
+//! let inputs = Tensor::from_data([[0.6], [0.9]], &device);
+//! let score = adversarial::evaluate(&model, &Halving(Threat::linf(0.25)?), inputs, Tensor::from_data([1, 1], &device), 2)?;
+//! assert_eq!(score.robust, [false, true]);
+//! # Ok::<(), adversarial::Error>(())
+//! ```
 
 mod ball;
 mod loss;
 
-pub(crate) use ball::{Ball, total};
+pub use ball::Ball;
+pub(crate) use ball::total;
 use burn::tensor::{DType, Tensor, TensorData};
-pub(crate) use loss::{Aim, Loss};
+pub use loss::{Aim, Loss};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
-use temper_kernels::{Buffer, HostTensor, threads};
+use temper_kernels::{Buffer, HostTensor, Parameter, threads};
 
 use crate::error::check_finite;
 use crate::{Classifier, Error, Goal, Result, Threat};
 
 /// What an attack does for one sample.
-pub(crate) trait Rule: Send {
+pub trait Strategy: Send {
     /// Whether it needs gradients.
     const WHITE_BOX: bool = true;
 
@@ -30,27 +85,33 @@ pub(crate) trait Rule: Send {
     fn finish(self) -> Option<Vec<f64>>;
 }
 
-/// The model's answer at a rule's point. For a randomised model, all of it is the mean over draws.
-#[derive(Clone, Copy)]
-pub(crate) struct Seen<'a> {
+/// The model's answer at a strategy's point. For a randomised model, all of it is the mean over draws.
+#[derive(Clone, Copy, Debug)]
+pub struct Seen<'a> {
+    /// The strategy's [`Loss`].
     pub loss: f64,
-    /// The loss's. It is empty for a black box.
+    /// The loss's gradient, flat like the point. It is empty for a black box.
     pub gradient: &'a [f64],
     /// Whether the goal is met. For a randomised model, on every draw.
     pub met: bool,
 }
 
 /// One sample's task.
-pub(crate) struct Sample<'a> {
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Sample<'a> {
+    /// The points that are allowed.
     pub ball: Ball<'a>,
+    /// The class to leave or reach.
     pub aim: Aim,
-    /// At the clean point, and at least two.
+    /// The logits at the clean point. There are at least two.
     pub logits: &'a [f64],
     /// Whether a point that met the goal may fail to next time, so that the search should go on.
     pub randomized: bool,
 }
 
 impl Sample<'_> {
+    /// Whether the clean point already meets the goal for certain.
     pub fn is_met(&self) -> bool {
         !self.randomized && self.aim.is_met(self.logits)
     }
@@ -80,10 +141,18 @@ impl Sample<'_> {
     }
 }
 
-/// Checks the input, and runs the rule that `start` makes for each sample. One without a rule stays as it is.
-pub(crate) fn search<R: Rule, const D: usize>(
+/// Checks the input, and runs the strategy that `start` makes for each sample. One without a strategy stays as it is.
+///
+/// # Shapes
+/// `inputs` and the output: `[batch, ...]`.
+///
+/// # Errors
+/// As [`Attack::perturb`](crate::Attack::perturb), and if a strategy names a point of another length than its sample.
+pub fn search<R: Strategy, const D: usize>(
     threat: &Threat,
-    (classifier, inputs, goal): (&Classifier<'_, D>, Tensor<D>, &Goal),
+    classifier: &Classifier<'_, D>,
+    inputs: Tensor<D>,
+    goal: &Goal,
     start: impl Fn(&Sample<'_>) -> Option<R> + Sync,
 ) -> Result<Tensor<D>> {
     let (inputs, count) = (inputs.clone().without_autodiff(), inputs.dims()[0]);
@@ -103,35 +172,38 @@ pub(crate) fn search<R: Rule, const D: usize>(
         logits,
         randomized,
     }));
-    let mut rules = threads::map(&samples, &start);
+    let mut strategies = threads::map(&samples, &start);
 
     let mut active = Vec::from_iter(
-        samples.iter().zip(&mut rules).filter_map(|(sample, rule)| Some((sample, rule.as_mut()?))),
+        samples
+            .iter()
+            .zip(&mut strategies)
+            .filter_map(|(sample, strategy)| Some((sample, strategy.as_mut()?))),
     );
     while !active.is_empty() {
-        let points = write(&Vec::from_iter(active.iter().map(|(_, rule)| rule.point())), &inputs);
+        let points = write(&Vec::from_iter(active.iter().map(|(_, strategy)| strategy.point())), &inputs)?;
         let (losses, met, gradient) = ask(classifier, points, &active)?;
         let (len, gradient) = (clean.len() / count, gradient.map(Values::new));
-        let finished = threads::map(active.iter_mut().enumerate(), |(row, (sample, rule))| {
+        let finished = threads::map(active.iter_mut().enumerate(), |(row, (sample, strategy))| {
             let gradient =
                 gradient.as_ref().map_or(Vec::new(), |gradient| gradient.part(row * len..(row + 1) * len));
-            rule.step(sample, Seen { loss: losses[row], gradient: &gradient, met: met[row] })
+            strategy.step(sample, Seen { loss: losses[row], gradient: &gradient, met: met[row] })
         });
         let mut finished = finished.into_iter();
         active.retain(|_| finished.next() == Some(false));
     }
-    let found = Vec::from_iter(rules.into_iter().map(|rule| rule.and_then(Rule::finish)));
-    Ok(write(
+    let found = Vec::from_iter(strategies.into_iter().map(|strategy| strategy.and_then(Strategy::finish)));
+    write(
         &Vec::from_iter(
             found.iter().zip(&samples).map(|(found, sample)| found.as_deref().unwrap_or(sample.ball.clean)),
         ),
         &inputs,
-    ))
+    )
 }
 
-/// Each rule's loss and whether its goal is met, and the losses' gradient.
+/// Each strategy's loss and whether its goal is met, and the losses' gradient.
 #[allow(clippy::type_complexity, reason = "the three are used once, side by side")]
-fn ask<R: Rule, const D: usize>(
+fn ask<R: Strategy, const D: usize>(
     classifier: &Classifier<'_, D>,
     points: Tensor<D>,
     active: &[(&Sample<'_>, &mut R)],
@@ -147,10 +219,10 @@ fn ask<R: Rule, const D: usize>(
                 return Err(Error::Unsteady);
             }
             let mut slopes = vec![0.0; values.len()];
-            for (row, ((sample, rule), (logits, slopes))) in
+            for (row, ((sample, strategy), (logits, slopes))) in
                 active.iter().zip(values.chunks(classes).zip(slopes.chunks_mut(classes))).enumerate()
             {
-                losses[row] += share * rule.loss().evaluate(sample.aim, logits, slopes);
+                losses[row] += share * strategy.loss().evaluate(sample.aim, logits, slopes);
                 met[row] &= sample.aim.is_met(logits);
             }
             let slopes = slopes
@@ -211,8 +283,12 @@ pub(crate) fn read_logits(logits: Tensor<2>) -> Result<Vec<f64>> {
 }
 
 /// `rows` as samples like those of `like`.
-fn write<const D: usize>(rows: &[&[f64]], like: &Tensor<D>) -> Tensor<D> {
-    let (mut shape, len) = (like.dims(), rows[0].len());
+fn write<const D: usize>(rows: &[&[f64]], like: &Tensor<D>) -> Result<Tensor<D>> {
+    let mut shape = like.dims();
+    let len = shape[1..].iter().product();
+    if let Some(row) = rows.iter().find(|row| row.len() != len) {
+        return Err(Parameter::new("the length of a strategy's point", row.len(), len).into());
+    }
     shape[0] = rows.len();
     let data = if like.dtype() == DType::F64 {
         TensorData::new(rows.concat(), shape)
@@ -226,5 +302,5 @@ fn write<const D: usize>(rows: &[&[f64]], like: &Tensor<D>) -> Tensor<D> {
         });
         values.into_data(shape)
     };
-    Tensor::from_data(data, (&like.device(), like.dtype()))
+    Ok(Tensor::from_data(data, (&like.device(), like.dtype())))
 }

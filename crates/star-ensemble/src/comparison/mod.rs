@@ -10,23 +10,23 @@ use std::time::Instant;
 use burn::module::{Module, ModuleDisplay, Param};
 use burn::tensor::Tensor;
 use job::Job;
-use temper_train::{Archive, Batch, Targets};
+use temper_train::{Archive, Batch, ForwardError, Outputs, Targets};
 pub use training::Progress;
 
-use crate::error::require;
 use crate::member::stacked;
 use crate::{Blend, Ensemble, Error, Member, Method, Result, Star, StarConfig};
+use temper_kernels::require;
 
 /// The most frozen members.
 const MAX_D: usize = 1000;
 
-type Forward<M, const D: usize> = Arc<dyn Fn(&M, Tensor<D>) -> Tensor<2> + Send + Sync>;
+type Forward<M, const D: usize> = Arc<dyn Fn(&M, Tensor<D>) -> Result<Tensor<2>> + Send + Sync>;
 
 /// Trains ensembles of one architecture `M` on one set of samples, and keeps every network for the
 /// methods that share it. What a method gives does not depend on which others were asked for.
 pub struct Comparison<M, const D: usize> {
     config: StarConfig,
-    make: Box<dyn Fn(u64) -> M>,
+    make: Box<dyn Fn(u64) -> Result<M>>,
     forward: Forward<M, D>,
     inputs: Tensor<D>,
     targets: Targets,
@@ -74,18 +74,28 @@ impl<M: Module + ModuleDisplay + Sync + 'static, const D: usize> Comparison<M, D
     ///
     /// # Errors
     /// If a setting is out of range, or inputs and targets differ in number.
-    pub fn new(
+    pub fn new<O: Outputs>(
         config: StarConfig,
         make: impl Fn(u64) -> M + 'static,
-        forward: impl Fn(&M, Tensor<D>) -> Tensor<2> + Send + Sync + 'static,
+        forward: impl Fn(&M, Tensor<D>) -> O + Send + Sync + 'static,
+        samples: (&Tensor<D>, &Targets),
+    ) -> Result<Self> {
+        Self::try_new(config, move |seed| Ok::<_, Error>(make(seed)), forward, samples)
+    }
+
+    /// As [`new`](Self::new), for a `make` that may fail.
+    pub fn try_new<O: Outputs, E: std::fmt::Display>(
+        config: StarConfig,
+        make: impl Fn(u64) -> std::result::Result<M, E> + 'static,
+        forward: impl Fn(&M, Tensor<D>) -> O + Send + Sync + 'static,
         (inputs, targets): (&Tensor<D>, &Targets),
     ) -> Result<Self> {
         config.check()?;
         targets.check_samples(inputs.dims()[0])?;
         Ok(Self {
             config,
-            make: Box::new(make),
-            forward: Arc::new(forward),
+            make: Box::new(move |seed| Ok(make(seed).map_err(|error| ForwardError(error.to_string()))?)),
+            forward: Arc::new(move |network, inputs| Ok(forward(network, inputs).into_result()?)),
             inputs: inputs.clone().without_autodiff(),
             targets: targets.clone(),
             finished: HashMap::new(),
@@ -116,7 +126,7 @@ impl<M: Module + ModuleDisplay + Sync + 'static, const D: usize> Comparison<M, D
         d: usize,
         mut observe: impl FnMut(Progress<'_>) -> std::result::Result<(), E>,
     ) -> std::result::Result<Fitted<D>, E> {
-        require((1..=MAX_D).contains(&d), "d", d, "from 1 to 1000")?;
+        require((1..=MAX_D).contains(&d), "d", d, "from 1 to 1000").map_err(Error::from)?;
         let (plan, mut seconds) = (Job::plan(method, d), 0.0);
         let members =
             &plan[..plan.iter().take_while(|job| !matches!(job, Job::WarmUp | Job::Last(..))).count()];
@@ -124,7 +134,7 @@ impl<M: Module + ModuleDisplay + Sync + 'static, const D: usize> Comparison<M, D
             let is_star = matches!(job, Job::Last(..)) && method.is_star();
             if !self.finished.contains_key(job) {
                 let frozen = is_star
-                    .then(|| stacked(members.iter().map(|job| self.outputs_of(*job)).collect()))
+                    .then(|| stacked(members.iter().map(|job| self.outputs_of(*job)).collect::<Result<_>>()?))
                     .transpose()?;
                 let finished = self.train(*job, frozen, &mut observe)?;
                 self.finished.insert(*job, finished);
@@ -149,13 +159,13 @@ impl<M: Module + ModuleDisplay + Sync + 'static, const D: usize> Comparison<M, D
         }
     }
 
-    fn outputs_of(&mut self, job: Job) -> Tensor<2> {
+    fn outputs_of(&mut self, job: Job) -> Result<Tensor<2>> {
         if !self.outputs.contains_key(&job) {
             let started = Instant::now();
-            let outputs = self.member(self.network_of(job)).outputs(&self.inputs);
+            let outputs = self.member(self.network_of(job)).outputs(&self.inputs)?;
             self.outputs.insert(job, (outputs, started.elapsed().as_secs_f64()));
         }
-        self.outputs[&job].0.clone()
+        Ok(self.outputs[&job].0.clone())
     }
 
     fn ensemble(&self, members: &[Job], last: Job) -> Result<Ensemble<D>> {
@@ -175,36 +185,37 @@ impl<M: Module + ModuleDisplay + Sync + 'static, const D: usize> Comparison<M, D
     }
 
     /// What `job` starts from. `valid` gives a copy statistics of its own.
-    fn start_of(&self, job: Job) -> Trained<M> {
-        let (device, fresh) =
-            (self.inputs.device(), |job: Job, part| (self.make)(job.seed(self.config.seed, part)).valid());
+    fn start_of(&self, job: Job) -> Result<Trained<M>> {
+        let device = self.inputs.device();
+        let fresh =
+            |job: Job, part| (self.make)(job.seed(self.config.seed, part)).map(|network| network.valid());
         let star = |network, d| Trained::Star(Star::new(network, d, &device));
-        match job {
+        Ok(match job {
             Job::Cycle(number @ 1..) => Trained::Alone(self.network_of(Job::Cycle(number - 1)).valid()),
-            Job::Independent(_) | Job::Cycle(_) | Job::WarmUp => Trained::Alone(fresh(job, 1)),
+            Job::Independent(_) | Job::Cycle(_) | Job::WarmUp => Trained::Alone(fresh(job, 1)?),
             Job::Last(Method::SnapStarShot, d) => star(self.network_of(Job::Cycle(d - 1)).valid(), d),
             Job::Last(Method::BigNn, d) => Trained::Joint(Joint {
-                networks: (1..=d + 1).map(|part| fresh(job, part)).collect(),
+                networks: (1..=d + 1).map(|part| fresh(job, part)).collect::<Result<_>>()?,
                 weights: Param::from_tensor(Tensor::full([d + 1], 1.0 / (d + 1) as f64, &device)),
             }),
             Job::Last(method, d) if method.warms_up() => star(self.network_of(Job::WarmUp).valid(), d),
             // The same start as the warm methods', so that the warm-up is all that differs.
-            Job::Last(_, d) => star(fresh(Job::WarmUp, 1), d),
-        }
+            Job::Last(_, d) => star(fresh(Job::WarmUp, 1)?, d),
+        })
     }
 
     fn loss(&self, trained: &Trained<M>, frozen: Option<&Tensor<3>>, batch: Batch<'_>) -> Result<Tensor<1>> {
         let inputs = batch.of(&self.inputs).autodiff();
         let outputs = match (trained, frozen) {
             (Trained::Star(star), Some(frozen)) => {
-                star.join(batch.of(frozen), (self.forward)(&star.network, inputs))?
+                star.join(batch.of(frozen), (self.forward)(&star.network, inputs)?)?
             }
             (Trained::Alone(network) | Trained::Star(Star { network, .. }), _) => {
-                (self.forward)(network, inputs)
+                (self.forward)(network, inputs)?
             }
             (Trained::Joint(Joint { networks, weights }), _) => {
                 let outputs = networks.iter().map(|network| (self.forward)(network, inputs.clone()));
-                Blend::Outputs.join(stacked(outputs.collect())?, weights.val())
+                Blend::Outputs.join(stacked(outputs.collect::<Result<_>>()?)?, weights.val())
             }
         };
         Ok(self.targets.of(batch).loss(outputs)?)

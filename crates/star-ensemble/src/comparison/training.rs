@@ -54,7 +54,9 @@ impl<M: Module + ModuleDisplay + Sync + 'static, const D: usize> Comparison<M, D
         frozen: Option<Tensor<3>>,
         observe: &mut impl FnMut(Progress<'_>) -> Result<(), E>,
     ) -> Result<Finished<M>, E> {
-        let (name, start, epochs) = (job.to_string(), self.start_of(job), job.epochs(&self.config));
+        let name = job.to_string();
+        let start = self.start_of(job)?;
+        let epochs = job.epochs(&self.config);
         if let Some(finished) = self.stored(&name, &start).map_err(Error::from)? {
             return Ok(finished);
         }

@@ -12,11 +12,11 @@ use faer::{Mat, Side};
 use layer::Layer;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
-use temper_train::{Batch, Epoch, Flow, Optimizer, Schedule, Targets, TrainConfig};
+use temper_train::{Batch, Clipping, Epoch, Flow, Optimizer, Schedule, Targets, TrainConfig};
 
-use crate::error::require;
 use crate::kernel::{check_width, some_rows, to_host, to_tensor};
 use crate::{Error, Latent, Rbf, Result};
+use temper_kernels::require;
 
 /// The most outputs of a hidden layer.
 const MAX_WIDTH: usize = 30;
@@ -34,7 +34,7 @@ pub struct DeepGpConfig {
     pub inducing: usize,
     /// Draws that a prediction averages; 100 by default.
     pub samples: usize,
-    /// About this many steps of Adam, in whole epochs, whose rate falls along a cosine; 1,000 by default.
+    /// About this many steps, in whole epochs, whose rate falls along a cosine; 1,000 by default.
     pub steps: usize,
     /// The starting rate; 0.03 by default.
     pub learning_rate: f64,
@@ -44,6 +44,10 @@ pub struct DeepGpConfig {
     pub kernel: Option<Rbf>,
     /// The seed of the inducing points, which are those of a [`Gp`](crate::Gp) with this seed, and of all draws.
     pub seed: u64,
+    /// The update rule; Adam by default.
+    pub optimizer: Optimizer,
+    /// A limit on each step's gradients; none by default.
+    pub clipping: Option<Clipping>,
 }
 
 impl DeepGpConfig {
@@ -57,6 +61,8 @@ impl DeepGpConfig {
             learning_rate: 0.03,
             batch_size: 128,
             kernel: None,
+            optimizer: Optimizer::adam(),
+            clipping: None,
             seed: 0,
         }
     }
@@ -91,6 +97,16 @@ impl DeepGpConfig {
         Self { kernel: Some(kernel), ..self }
     }
 
+    /// Sets [`optimizer`](Self::optimizer).
+    pub fn with_optimizer(self, optimizer: Optimizer) -> Self {
+        Self { optimizer, ..self }
+    }
+
+    /// Sets [`clipping`](Self::clipping).
+    pub fn with_clipping(self, clipping: impl Into<Option<Clipping>>) -> Self {
+        Self { clipping: clipping.into(), ..self }
+    }
+
     /// Sets [`seed`](Self::seed).
     pub fn with_seed(self, seed: u64) -> Self {
         Self { seed, ..self }
@@ -101,19 +117,21 @@ impl DeepGpConfig {
         self.steps.div_ceil(rows.div_ceil(self.batch_size.max(1)).max(1))
     }
 
-    /// Trains on `inputs`, `[rows, features]`. `observe` is shown every epoch, whose loss is minus the bound per row.
+    /// Trains on `inputs`, `[rows, features]`. `observe` is shown every epoch, whose loss is minus the bound per row,
+    /// and may [stop](Flow::Stop) the training there.
     ///
     /// # Errors
     /// If a setting is out of range, a value is not finite, the targets do not fit, or training diverges.
-    pub fn fit(
+    pub fn fit<A: Into<Flow>>(
         &self,
         inputs: &Tensor<2>,
         targets: &Targets,
-        mut observe: impl FnMut(Epoch),
+        mut observe: impl FnMut(Epoch) -> A,
     ) -> Result<DeepGp> {
         let (inputs, rows) = (inputs.clone().without_autodiff(), targets.samples());
-        let training =
-            TrainConfig::new(Optimizer::adam(), self.learning_rate).with_schedule(Schedule::Cosine);
+        let training = TrainConfig::new(self.optimizer, self.learning_rate)
+            .with_clipping(self.clipping)
+            .with_schedule(Schedule::Cosine);
         let training = training
             .with_epochs(self.epochs_on(rows))
             .with_batch_size(self.batch_size)
@@ -124,10 +142,7 @@ impl DeepGpConfig {
             |model, batch| {
                 Ok(-model.bound(batch.of(&inputs), &targets.of(batch), rows, batch.seed)? / rows as f64)
             },
-            |_, epoch| {
-                observe(epoch);
-                Ok::<_, Error>(Flow::Continue)
-            },
+            |_, epoch| Ok::<_, Error>(observe(epoch).into()),
         )?;
         Ok(trainer.model().valid())
     }

@@ -9,9 +9,9 @@ use faer::{Mat, MatRef};
 use temper_train::Targets;
 use weights::{Weights, sigmoid};
 
-use crate::error::require;
 use crate::kernel::{JITTER, check_width, select, some_rows, to_host, to_tensor};
 use crate::{Rbf, Result};
+use temper_kernels::require;
 
 /// The kernel is chosen on at most this many rows.
 const SEARCH_ROWS: usize = 1500;

@@ -8,7 +8,7 @@ use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 
-use super::feature::{Coding, Feature, moments};
+use super::feature::{Categories, Coding, Feature, moments};
 use super::{Dataset, Outcome, Scaling};
 use crate::table::{ColumnSchema, Kind, MAX_CELLS, Naming, Options, Role, Schema, Table, TableProblem};
 use crate::{Error, Result};
@@ -31,6 +31,22 @@ pub struct Encoder {
     /// How the training table was read. A model of format 1 has none.
     #[serde(default)]
     schema: Option<Schema>,
+    /// For classification, each class's share of the training rows. A model of format 1 has none.
+    #[serde(default)]
+    class_shares: Option<Vec<f64>>,
+}
+
+/// The targets of a table's rows, as a model would give them.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Truth {
+    /// The rows that have one.
+    pub rows: Vec<usize>,
+    /// For classification, the class of each.
+    pub labels: Vec<u32>,
+    /// For regression, the amount of each.
+    pub amounts: Vec<f64>,
+    /// The number of rows that are left out because the model lacks their class.
+    pub of_unknown_classes: usize,
 }
 
 /// Rows as a network's inputs.
@@ -78,6 +94,7 @@ impl Dataset {
             features: self.features.iter().map(feature).collect(),
             target: columns[self.target].name().to_owned(),
             target_place: self.target,
+            class_shares: self.labels(rows).map(|labels| crate::class_shares(&labels, outcome.outputs())),
             outcome,
             columns: columns.len(),
             named: self.table.naming() != Naming::Position,
@@ -115,6 +132,57 @@ impl Encoder {
         &self.outcome
     }
 
+    /// For classification, each class's share of the training rows. A model of format 1 does not know them.
+    pub fn class_shares(&self) -> Option<&[f64]> {
+        self.class_shares.as_deref()
+    }
+
+    /// Each feature's name, and which of the inputs are its own.
+    pub fn feature_inputs(&self) -> Vec<(&str, std::ops::Range<usize>)> {
+        let mut end = 0;
+        let features = self.features.iter().map(|feature| {
+            end += feature.coding.inputs();
+            (feature.name.as_str(), end - feature.coding.inputs()..end)
+        });
+        features.collect()
+    }
+
+    /// The targets in `table`, whose columns are found as by [`encode`](Self::encode).
+    ///
+    /// # Errors
+    /// If no row has a target that the model could give, or an amount is a word.
+    pub fn truth(&self, table: &Table) -> Result<Truth> {
+        let mut truth = Truth::default();
+        if let Some(place) = self.schema().places_in(table)?[self.target_place] {
+            let column = &table.columns()[place];
+            if let Outcome::Classes(names) = &self.outcome {
+                let mut classes = Categories::new(names.iter().map(String::as_str).collect());
+                for (row, text) in (0..table.rows()).filter_map(|row| Some((row, column.text(row)?))) {
+                    let class = classes.find(&text, column.numbers()[row]);
+                    truth.rows.extend(class.map(|_| row));
+                    truth.labels.extend(class.map(|class| class as u32));
+                    truth.of_unknown_classes += usize::from(class.is_none());
+                }
+            } else {
+                table.check_numbers(place)?;
+                (truth.rows, truth.amounts) =
+                    column.numbers().iter().enumerate().filter(|(_, amount)| !amount.is_nan()).unzip();
+            }
+        }
+        if truth.rows.is_empty() {
+            let lack = if truth.of_unknown_classes > 0 {
+                "has none of the model's classes"
+            } else {
+                "is missing or empty"
+            };
+            return Err(table.error(TableProblem::Unusable(format!(
+                "the target `{}` {lack}, so there is nothing to score",
+                self.target
+            ))));
+        }
+        Ok(truth)
+    }
+
     /// How new tables are read.
     pub fn schema(&self) -> Cow<'_, Schema> {
         self.schema.as_ref().map_or_else(|| Cow::Owned(self.schema_of_format_1()), Cow::Borrowed)
@@ -124,7 +192,8 @@ impl Encoder {
     fn schema_of_format_1(&self) -> Schema {
         let unknown = |place| ColumnSchema::new(format!("column {}", place + 1), Kind::Number, Role::Empty);
         let mut columns = Vec::from_iter((0..self.columns).map(unknown));
-        columns[self.target_place] = ColumnSchema::new(self.target.clone(), Kind::Number, Role::Target);
+        let kind = if let Outcome::Classes(_) = self.outcome { Kind::Code } else { Kind::Number };
+        columns[self.target_place] = ColumnSchema::new(self.target.clone(), kind, Role::Target);
         for Feature { name, place, coding } in &self.features {
             let kind = if let Coding::Number { .. } = coding { Kind::Number } else { Kind::Code };
             columns[*place] = ColumnSchema::new(name.clone(), kind, Role::Feature);
@@ -136,6 +205,7 @@ impl Encoder {
     pub fn is_consistent(&self) -> bool {
         let mut places = self.features.iter().map(|feature| feature.place).chain([self.target_place]);
         self.columns <= crate::table::MAX_COLUMNS + 1
+            && self.class_shares.as_ref().is_none_or(|shares| shares.len() == self.outcome.outputs())
             && places.all(|place| place < self.columns)
             && self.schema.as_ref().is_none_or(|schema| schema.columns.len() == self.columns)
     }
@@ -145,8 +215,17 @@ impl Encoder {
     /// # Errors
     /// As [`read_parts`](Self::read_parts), or if it has more than [`MAX_CELLS`].
     pub fn read(&self, path: &Path) -> Result<Table> {
+        self.read_whole(path, &Options::default(), false)
+    }
+
+    /// As [`read`](Self::read), with the target if the table has it, and with `options` as for [`read_parts`](Self::read_parts).
+    pub fn read_labelled(&self, path: &Path, options: &Options) -> Result<Table> {
+        self.read_whole(path, options, true)
+    }
+
+    fn read_whole(&self, path: &Path, options: &Options, with_target: bool) -> Result<Table> {
         let mut whole = None::<Table>;
-        self.read_parts(path, &Options::default(), |part| match &mut whole {
+        self.schema().read_parts(path, options, with_target, |part| match &mut whole {
             Some(whole) => whole.append(&part),
             None => Ok(_ = whole.insert(part)),
         })?;
@@ -165,7 +244,7 @@ impl Encoder {
         options: &Options,
         take: impl FnMut(Table) -> std::result::Result<(), E>,
     ) -> std::result::Result<(), E> {
-        self.schema().read_parts(path, options, take)
+        self.schema().read_parts(path, options, false, take)
     }
 
     /// Encodes `rows` of `table`. Columns are found by name, in any order; without names on both

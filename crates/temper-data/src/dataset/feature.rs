@@ -101,7 +101,7 @@ impl Coding {
                 slot[0] = if *unit > 0.0 { scaled.clamp(-LARGEST_INPUT, LARGEST_INPUT) as f32 } else { 0.0 };
             }),
             Self::Category { shares, off } => {
-                let mut categories = Categories::new(shares);
+                let mut categories = Categories::new(shares.iter().map(|(text, _)| &**text).collect());
                 rows.for_each(|(row, slot)| {
                     let place = match column {
                         Some(column) => {
@@ -122,24 +122,24 @@ impl Coding {
 }
 
 /// Finds a label among the training table's: by its spelling, else as the same label, else by its number.
-struct Categories<'a> {
-    shares: &'a [(String, f64)],
+pub(super) struct Categories<'a> {
+    labels: Vec<&'a str>,
     exact: HashMap<&'a str, usize>,
     alike: Option<(HashMap<String, usize>, HashMap<u64, usize>)>,
 }
 
 impl<'a> Categories<'a> {
-    fn new(shares: &'a [(String, f64)]) -> Self {
-        Self { shares, exact: shares.iter().map(|(text, _)| &**text).zip(0..).collect(), alike: None }
+    pub fn new(labels: Vec<&'a str>) -> Self {
+        Self { exact: labels.iter().copied().zip(0..).collect(), labels, alike: None }
     }
 
     /// `number` is what `text` stands for, or NaN.
-    fn find(&mut self, text: &str, number: f64) -> Option<usize> {
+    pub fn find(&mut self, text: &str, number: f64) -> Option<usize> {
         if let Some(place) = self.exact.get(text) {
             return Some(*place);
         }
         // Backwards, so that the most common of those that are alike is kept.
-        let labels = || self.shares.iter().map(|(text, _)| text).enumerate().rev();
+        let labels = || self.labels.iter().enumerate().rev();
         let (keys, numbers) = self.alike.get_or_insert_with(|| {
             let keys = labels().map(|(place, text)| (lone_label_key(text), place)).collect();
             (keys, labels().filter_map(|(place, text)| Some((label_number(text)?, place))).collect())

@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
-pub use encoder::{Encoded, Encoder};
+pub use encoder::{Encoded, Encoder, Truth};
 pub use feature::Scaling;
 pub use target::{Outcome, Task};
 

@@ -26,6 +26,16 @@ pub struct Photos {
     pub empty_classes: Vec<String>,
 }
 
+impl Photos {
+    /// The numbers of images, of classes and of the files that were passed over, in a phrase.
+    pub fn describe(&self) -> String {
+        let passed_over = self.skipped.first().map(|first| {
+            format!("; {} other files passed over, such as {}", self.skipped.len(), first.display())
+        });
+        self.split.describe() + &passed_over.unwrap_or_default()
+    }
+}
+
 impl From<Split> for Photos {
     fn from(split: Split) -> Self {
         Self { split, skipped: Vec::new(), empty_classes: Vec::new() }

@@ -17,11 +17,12 @@ use crate::Error;
 
 impl Schema {
     /// Reads the table at `path` part by part, and hands each part to `take`. A part has this schema's
-    /// columns, in its order. Of `options`, `ignore` and `types` do not count.
+    /// columns, in its order. Of `options`, `ignore` and `types` do not count. Its target is blank unless `with_target`.
     pub(crate) fn read_parts<E: From<Error>>(
         &self,
         path: &Path,
         options: &Options,
+        with_target: bool,
         mut take: impl FnMut(Table) -> Result<(), E>,
     ) -> Result<(), E> {
         let request = Request { training: Some(self), ..Request::new(options) };
@@ -30,6 +31,7 @@ impl Schema {
             options,
             decimals: vec![options.decimal; self.columns.len()],
             date_orders: vec![options.date_order; self.columns.len()],
+            with_target,
             is_first: true,
         };
         let mut refusal = None;
@@ -121,13 +123,19 @@ struct Follower<'a> {
     options: &'a Options,
     decimals: Vec<Option<Decimal>>,
     date_orders: Vec<Option<DateOrder>>,
+    with_target: bool,
     is_first: bool,
 }
 
 impl Follower<'_> {
     fn read(&mut self, block: &Block, path: &Path) -> Parsed<Table> {
         let places = self.places(block)?;
-        let written = Vec::from_iter(places.iter().map(|place| place.map(|place| &block.columns[place])));
+        let is_wanted = |column: &ColumnSchema| column.role != Role::Target || self.with_target;
+        let wanted = places
+            .iter()
+            .zip(&self.schema.columns)
+            .map(|(place, column)| place.filter(|_| is_wanted(column)));
+        let written = Vec::from_iter(wanted.map(|place| place.map(|place| &block.columns[place])));
         let trained = self.schema;
         let separator = block.origin.separator;
         // A table that was saved another way may have changed its decimal mark with its separator.
@@ -165,7 +173,7 @@ impl Follower<'_> {
                 column.decimal = self.decimals[place].or(column.decimal);
                 column.date_order = self.date_orders[place].or(column.date_order);
                 match written {
-                    Some(written) if column.role == Role::Feature || column.role.is_carried() => {
+                    Some(written) if column.role != Role::Empty => {
                         let mut values = Column::read(written, column, &missing);
                         values.count_truths();
                         values
@@ -251,7 +259,8 @@ impl Question<'_> {
         let was_converted = columns.iter().any(|(column, evidence, _)| {
             matches!((prior(column, evidence), evidence.proof), (Prior::Trained { way, .. }, Some(proof)) if way != proof)
         });
-        for (column, evidence, way) in columns.into_iter().filter(|(column, ..)| column.role == Role::Feature)
+        for (column, evidence, way) in
+            columns.into_iter().filter(|(column, ..)| matches!(column.role, Role::Feature | Role::Target))
         {
             let place = Place {
                 name: &column.name,

@@ -36,9 +36,15 @@ pub(super) fn read(source: &mut dyn Read, options: &Options, target: Option<Targ
     let request = Request { target: target.map(|target| target.column.to_string()), ..Request::new(options) };
     let mut block = formats::read_whole(source, &request)?;
     let names = drop_margins(&mut block);
-    let mut schemas = declared(&block, names, options, target)?;
+    block.columns.iter_mut().zip(names).for_each(|(column, name)| column.name = name);
     totals::remove(&mut block);
+    table_of(block, options, target)
+}
 
+/// The table of all rows and columns of `block`.
+pub(super) fn table_of(block: Block, options: &Options, target: Option<Target<'_>>) -> Parsed<Table> {
+    let names = (0..block.columns.len()).map(|place| block.name(place)).collect();
+    let mut schemas = declared(&block, names, options, target)?;
     let Block { origin, columns: written, lines } = block;
     let evidence = Vec::<(Evidence<Decimal>, Evidence<DateOrder>)>::from_par_iter(
         written.par_iter().map(|column| (Evidence::of(column), Evidence::of(column))),

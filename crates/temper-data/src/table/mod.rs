@@ -11,6 +11,7 @@ mod follow;
 mod format_1;
 mod formats;
 mod guess;
+mod memory;
 mod missing;
 mod names;
 mod notation;
@@ -29,6 +30,7 @@ use std::path::{Path, PathBuf};
 pub use column::{Cell, Column};
 pub use date::{DateOrder, date_text};
 pub(crate) use guess::{MAX_LABEL_NUMBERS, Target};
+pub use memory::Values;
 pub use names::ColumnName;
 pub(crate) use names::is_identifier_name;
 pub use number::Decimal;
@@ -212,7 +214,7 @@ fn check_size(rows: usize, columns: usize) -> Parsed<()> {
 }
 
 /// The first ten of `items`, and how many more there are.
-pub(crate) fn listed(items: impl IntoIterator<Item = String>) -> String {
+pub fn listed(items: impl IntoIterator<Item = String>) -> String {
     let mut items = items.into_iter();
     let first = Vec::from_iter(items.by_ref().take(10)).join(", ");
     match items.count() {

@@ -183,10 +183,10 @@ fn copy_rows<S: Lanes>(
     (to, to_stride): (&mut [f32], usize),
 ) {
     let whole = cols / S::WIDTH * S::WIDTH;
+    let padded = cols.next_multiple_of(S::WIDTH);
     assert!(
-        (rows - 1) * from_stride + cols <= from.len()
-            && cols.next_multiple_of(S::WIDTH) <= to_stride
-            && rows * to_stride <= to.len()
+        simd::holds(from.len(), [rows, cols], from_stride)
+            && simd::holds(to.len(), [rows, padded], to_stride)
     );
     for row in 0..rows {
         // SAFETY: the assertion above covers both slices.

@@ -6,6 +6,8 @@ use pulp::x86::V3;
 
 use super::{Lanes, MAX_WIDTH};
 
+impl super::sealed::Sealed for V3 {}
+
 impl Lanes for V3 {
     type Vector = __m256;
     const WIDTH: usize = 8;

@@ -11,6 +11,8 @@ fn first_lanes(count: usize) -> u16 {
     ((1u32 << count.min(16)) - 1) as u16
 }
 
+impl super::sealed::Sealed for V4 {}
+
 impl Lanes for V4 {
     type Vector = __m512;
     const WIDTH: usize = 16;

@@ -9,6 +9,8 @@ pub struct Baseline;
 
 type Four = [f32; 4];
 
+impl super::sealed::Sealed for Baseline {}
+
 impl Lanes for Baseline {
     type Vector = Four;
     const WIDTH: usize = 4;

@@ -15,8 +15,13 @@ use std::sync::LazyLock;
 /// The most lanes that any instruction set has. Rows padded to a multiple of it suit them all.
 pub const MAX_WIDTH: usize = 16;
 
+/// `unsafe` code trusts [`Lanes::WIDTH`], so no other crate may implement the trait.
+mod sealed {
+    pub trait Sealed {}
+}
+
 /// Operations on vectors of `f32`. A value of the type proves that the processor has them.
-pub trait Lanes: Copy + Send + Sync {
+pub trait Lanes: sealed::Sealed + Copy + Send + Sync {
     /// A vector.
     type Vector: Copy;
     /// Floats per vector.
@@ -169,8 +174,18 @@ impl Isa {
     }
 }
 
+/// Whether `len` floats hold a matrix of at least one row and column, whose rows lie `stride` apart.
+#[inline(always)]
+pub(crate) fn holds(len: usize, [rows, cols]: [usize; 2], stride: usize) -> bool {
+    let extent = || rows.checked_sub(1)?.checked_mul(stride)?.checked_add(cols);
+    cols > 0 && extent().is_some_and(|extent| extent <= len)
+}
+
 /// Writes the transpose of a `rows × cols` matrix. Each written row is filled with zeros up to a
 /// whole number of vectors, as far as `to_stride` allows.
+///
+/// # Panics
+/// If the matrix is empty, `to_stride` is below `rows`, or a slice is too short.
 #[inline(always)]
 pub fn transpose<S: Lanes>(
     simd: S,
@@ -178,8 +193,12 @@ pub fn transpose<S: Lanes>(
     (from, from_stride): (&[f32], usize),
     (to, to_stride): (&mut [f32], usize),
 ) {
-    let written = rows.next_multiple_of(S::WIDTH).min(to_stride);
-    assert!(from.len() >= (rows - 1) * from_stride + cols && to.len() >= (cols - 1) * to_stride + written);
+    let written = rows.checked_next_multiple_of(S::WIDTH).unwrap_or(rows).min(to_stride);
+    assert!(
+        rows <= written
+            && holds(from.len(), [rows, cols], from_stride)
+            && holds(to.len(), [cols, written], to_stride)
+    );
     for row in (0..rows).step_by(S::WIDTH) {
         for col in (0..cols).step_by(S::WIDTH) {
             let (height, width) = (rows - row, (cols - col).min(S::WIDTH));

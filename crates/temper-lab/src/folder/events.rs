@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::time::UNIX_EPOCH;
 
 use crate::Row;
-use crate::error::{AtPath, Result};
+use temper_cli::{AtPath, Result};
 
 pub(super) struct EventFile {
     path: PathBuf,

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::events::EventFile;
 use crate::Row;
-use crate::error::{AtPath, Result};
+use temper_cli::{AtPath, Result};
 
 /// `history.csv`, and the TensorBoard events that mirror it.
 pub(crate) struct History {

@@ -1,6 +1,5 @@
 //! The run folder: claiming a new one, and recognising one that an earlier command began.
 
-pub(crate) mod atomic;
 mod events;
 mod format_1;
 mod history;
@@ -13,9 +12,11 @@ pub(crate) use history::{History, rows_of};
 use serde::{Deserialize, Serialize};
 pub(crate) use trial::{Outcome, TrialFolder};
 
+use temper_cli::atomic;
+
 use crate::config::Settings;
-use crate::error::{AtPath, Error, Result};
 use crate::{Experiment, Loaded};
+use temper_cli::{AtPath, Error, Result};
 
 /// The version of the folder's layout, and of the rules by which its data are read.
 const FORMAT: u32 = 2;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{History, atomic};
 use crate::Row;
-use crate::error::{AtPath, Result};
+use temper_cli::{AtPath, Result};
 
 /// The version of a checkpoint's header.
 const CHECKPOINT_FORMAT: u32 = 1;

@@ -1,15 +1,17 @@
 //! Getting through a list of trials, in this process or in several.
 
 mod pool;
+mod progress;
+mod trial;
 mod worker;
 
 pub(crate) use pool::in_workers;
 pub(crate) use worker::serve;
 
-use crate::console::Progress;
-use crate::error::Result;
 use crate::study::Study;
-use crate::{Experiment, Row, trial};
+use crate::{Experiment, Row};
+use progress::Progress;
+use temper_cli::Result;
 
 /// Runs `pending` one by one, and returns how many failed.
 pub(crate) fn in_process<E: Experiment>(study: &Study<E>, pending: &[usize]) -> Result<usize> {

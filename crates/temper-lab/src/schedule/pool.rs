@@ -5,12 +5,12 @@ use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::announce;
+use super::progress::Progress;
 use super::worker::{Briefing, Reply};
-use crate::console::Progress;
-use crate::error::{Error, Result};
 use crate::folder::Outcome;
 use crate::study::Study;
 use crate::{Experiment, Failure};
+use temper_cli::{Error, Result};
 
 /// Runs `pending` in `jobs` processes of `threads` threads, and returns how many failed.
 pub(crate) fn in_workers<E: Experiment>(

@@ -9,11 +9,12 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use crate::backend::use_threads;
+use super::trial;
 use crate::config::Settings;
-use crate::error::{Error, Result};
 use crate::study::Study;
-use crate::{Backend, Experiment, console, trial};
+use crate::{Backend, Experiment};
+use temper_cli::{Error, Result};
+use temper_cli::{console, use_threads};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Briefing {

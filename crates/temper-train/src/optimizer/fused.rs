@@ -61,8 +61,9 @@ fn floats(data: &mut TensorData) -> &mut [f32] {
 /// Each slot holds a gradient before, and the new weight after.
 #[inline(always)]
 fn overwrite(update: Update, weights: &[f32], slots: &mut [f32], moments: &mut [&mut [f32]]) {
-    let (Optimizer::Sgd { weight_decay, .. } | Optimizer::Adam { weight_decay, .. }) = update.rule;
-    let (rate, decay) = (update.rate as f32, weight_decay as f32);
+    let rate = update.rate as f32;
+    let decay = update.rule.decay().in_gradient as f32;
+    let kept = (1.0 - update.rate * update.rule.decay().apart) as f32;
     let pairs = weights.iter().zip(slots);
     match (update.rule, moments) {
         (Optimizer::Sgd { .. }, []) => {
@@ -78,7 +79,11 @@ fn overwrite(update: Update, weights: &[f32], slots: &mut [f32], moments: &mut [
                 *slot = weight - rate * if nesterov { gradient + momentum * *velocity } else { *velocity };
             }
         }
-        (Optimizer::Adam { betas: [first, second], epsilon, .. }, [means, squares]) => {
+        (
+            Optimizer::Adam { betas: [first, second], epsilon, .. }
+            | Optimizer::AdamW { betas: [first, second], epsilon, .. },
+            [means, squares],
+        ) => {
             let (rate, unbias) =
                 ((update.rate / update.warmth(first)) as f32, update.warmth(second).sqrt().recip() as f32);
             let [first, new_first, second, new_second, epsilon] =
@@ -87,7 +92,7 @@ fn overwrite(update: Update, weights: &[f32], slots: &mut [f32], moments: &mut [
                 let gradient = *slot + decay * weight;
                 *mean = flushed(first * *mean + new_first * gradient);
                 *square = flushed(second * *square + new_second * gradient * gradient);
-                *slot = weight - rate * *mean / (square.sqrt() * unbias + epsilon);
+                *slot = kept * weight - rate * *mean / (square.sqrt() * unbias + epsilon);
             }
         }
         _ => unreachable!("a rule has as many moments as `Optimizer::moments` says"),

@@ -2,7 +2,7 @@
 
 use burn::tensor::Tensor;
 
-use super::{Optimizer, Update};
+use super::{Decay, Optimizer, Update};
 
 /// Returns the new weight, and brings `moments` up to date.
 pub(super) fn apply<const D: usize>(
@@ -11,8 +11,9 @@ pub(super) fn apply<const D: usize>(
     gradient: Tensor<D>,
     moments: &mut Vec<Tensor<1>>,
 ) -> Tensor<D> {
-    let (Optimizer::Sgd { weight_decay, .. } | Optimizer::Adam { weight_decay, .. }) = update.rule;
-    let gradient = if weight_decay > 0.0 { gradient + weight.clone() * weight_decay } else { gradient };
+    let Decay { in_gradient, apart } = update.rule.decay();
+    let gradient = if in_gradient > 0.0 { gradient + weight.clone() * in_gradient } else { gradient };
+    let weight = if apart > 0.0 { weight * (1.0 - update.rate * apart) } else { weight };
     let gradient: Tensor<1> = gradient.reshape([weight.shape().num_elements()]);
     let direction = match update.rule {
         Optimizer::Sgd { momentum: 0.0, .. } => gradient,
@@ -21,7 +22,9 @@ pub(super) fn apply<const D: usize>(
             moments.push(velocity.clone());
             if nesterov { gradient + velocity * momentum } else { velocity }
         }
-        Optimizer::Adam { betas: [first, second], epsilon, .. } => {
+        Optimizer::Burn(_) => unreachable!("Burn takes its own steps"),
+        Optimizer::Adam { betas: [first, second], epsilon, .. }
+        | Optimizer::AdamW { betas: [first, second], epsilon, .. } => {
             let mean = moments.remove(0) * first + gradient.clone() * (1.0 - first);
             let square = moments.remove(0) * second + gradient.square() * (1.0 - second);
             moments.extend([mean.clone(), square.clone()]);

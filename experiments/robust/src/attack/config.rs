@@ -3,8 +3,10 @@
 use serde::{Deserialize, Serialize};
 use temper_lab::{All, Auto, CountOr, Fraction, Invalid};
 
-use crate::attacks::{self, AttackName, Budget, NormName};
-use crate::data::DatasetName;
+use temper::audit::{AttackName, Budget, FreshMixing, NormName};
+use temper::images::ClassName;
+use temper::{AuditParams, NetworkName, PytorchParams};
+use temper_lab::data::ImageSetName;
 
 /// The settings. `docs/adversarial.md` describes each.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -19,7 +21,7 @@ pub struct Config {
     pub(super) mean: Vec<f32>,
     pub(super) deviation: Vec<f32>,
     pub(super) image_size: usize,
-    pub(super) dataset: DatasetName,
+    pub(super) dataset: ImageSetName,
     pub(super) samples: CountOr<All>,
     pub(super) attacks: Vec<AttackName>,
     pub(super) norm: NormName,
@@ -40,26 +42,11 @@ pub struct Config {
     pub(super) check_gradients: bool,
 }
 
-/// A class's name, which may be written as a number.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(untagged, expecting = "a folder's name")]
-pub(super) enum ClassName {
-    Text(String),
-    Number(i64),
-}
-
-impl From<&ClassName> for String {
-    fn from(name: &ClassName) -> Self {
-        match name {
-            ClassName::Text(text) => text.clone(),
-            ClassName::Number(number) => number.to_string(),
-        }
-    }
-}
-
 impl Default for Config {
     fn default() -> Self {
-        let Budget { restarts, targets, queries, .. } = Budget::default();
+        let AuditParams { attacks, norm, epsilons, samples, budget, batch_size, check_gradients, .. } =
+            AuditParams::default();
+        let Budget { restarts, targets, queries, .. } = budget;
         Self {
             model: String::new(),
             arch: String::new(),
@@ -68,22 +55,22 @@ impl Default for Config {
             mean: vec![0.0],
             deviation: vec![1.0],
             image_size: 32,
-            dataset: DatasetName::Sample,
-            samples: CountOr::new(200),
-            attacks: vec![AttackName::Pgd, AttackName::Autoattack],
-            norm: NormName::Linf,
-            epsilons: [0.03, 0.1, 0.3].map(Fraction).into(),
+            dataset: ImageSetName::Sample,
+            samples: samples.into(),
+            attacks,
+            norm,
+            epsilons,
             smallest: false,
             steps: CountOr::new(None),
             step_share: Fraction(0.0),
             restarts,
             targets,
             queries,
-            batch_size: 128,
+            batch_size,
             tta_lambda: 0.0,
             tta_draws: 8,
             eot_draws: 20,
-            check_gradients: true,
+            check_gradients,
         }
     }
 }
@@ -98,21 +85,8 @@ pub struct Trial {
 
 impl Config {
     pub(super) fn trials(&self) -> Result<Vec<Trial>, Invalid> {
-        attacks::check(&self.attacks, self.norm, &self.epsilons)?;
-        let counts = [
-            ("samples", self.samples.count().unwrap_or(1)),
-            ("steps", self.steps.count().unwrap_or(1)),
-            ("restarts", self.restarts),
-            ("targets", self.targets),
-            ("queries", self.queries),
-            ("batch_size", self.batch_size),
-        ];
-        counts.into_iter().try_for_each(|(key, count)| Invalid::count(key, count))?;
+        self.audit().check_keys()?;
         Invalid::within("image_size", self.image_size, 1..=512)?;
-        Invalid::amount("step_share", self.step_share.0)?;
-        Invalid::within("tta_lambda", self.tta_lambda, 0.0..=1.0)?;
-        Invalid::within("tta_draws", self.tta_draws, 1..=10_000)?;
-        Invalid::within("eot_draws", self.eot_draws, 2..=10_000)?;
         if self.smallest {
             let can = self
                 .attacks
@@ -139,9 +113,35 @@ impl Config {
         Ok(self.attacks.iter().copied().flat_map(of_attack).collect())
     }
 
-    pub(super) fn budget(&self) -> Budget {
-        let Self { restarts, targets, queries, .. } = *self;
-        let step_share = Some(self.step_share.0).filter(|share| *share > 0.0);
-        Budget { steps: self.steps.count(), step_share, restarts, targets, queries }
+    /// The audit that the trials are the parts of.
+    pub(super) fn audit(&self) -> AuditParams {
+        let Self { norm, restarts, targets, queries, batch_size, check_gradients, .. } = *self;
+        let step_share = Some(self.step_share.0).filter(|share| *share != 0.0);
+        let mixing =
+            FreshMixing { lambda: self.tta_lambda, draws: self.tta_draws, eot_draws: self.eot_draws };
+        AuditParams {
+            attacks: self.attacks.clone(),
+            norm,
+            epsilons: self.epsilons.clone(),
+            samples: self.samples.count().unwrap_or(usize::MAX),
+            budget: Budget { steps: self.steps.count(), step_share, restarts, targets, queries },
+            batch_size,
+            mixing: Some(mixing).filter(|mixing| mixing.lambda != 0.0),
+            check_gradients,
+            ..AuditParams::default()
+        }
+    }
+
+    /// The keys of PyTorch's weights.
+    pub(super) fn pytorch(&self) -> Result<PytorchParams, Invalid> {
+        let arch = NetworkName::try_from(self.arch.clone())
+            .map_err(|problem| Invalid { key: "arch", problem: format!("is unknown: {problem}") })?;
+        Ok(PytorchParams {
+            arch,
+            prefix: self.prefix.clone(),
+            classes: self.classes.clone(),
+            mean: self.mean.clone(),
+            deviation: self.deviation.clone(),
+        })
     }
 }

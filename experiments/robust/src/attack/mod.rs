@@ -1,18 +1,16 @@
 //! The command `attack`.
 
-mod class_order;
 mod config;
-mod pytorch;
+mod data;
 mod report;
-mod subject;
 mod trial;
 
 use std::path::Path;
 
 use burn::tensor::Device;
 use config::{Config, Trial};
-use subject::Subject;
-use temper_lab::{Experiment, Failure, Findings, Invalid, Loaded, Report, Row, Rules, TrialContext};
+use temper::audit::Subject;
+use temper_lab::{Experiment, Failure, Findings, Invalid, Loaded, Report, Row, TrialContext};
 
 /// A saved model under each attack at each ε.
 #[derive(Debug)]
@@ -37,7 +35,7 @@ impl Experiment for AttackStudy {
     }
 
     fn load(config: &Config, path: Option<&Path>, device: &Device) -> Result<Loaded<Subject>, Failure> {
-        subject::load(config, path, device, Rules::Current)
+        data::load(config, path, device, None)
     }
 
     fn load_format_1(
@@ -46,12 +44,7 @@ impl Experiment for AttackStudy {
         device: &Device,
         recorded: &str,
     ) -> Result<Loaded<Subject>, Failure> {
-        let mut loaded = subject::load(config, path, device, Rules::Format1)?;
-        // That format's digest missed a renamed class, which shows in the number of images that the model knows.
-        if !recorded.contains(&loaded.data.census) {
-            loaded.digest.clear();
-        }
-        Ok(loaded)
+        data::load(config, path, device, Some(recorded))
     }
 
     fn run(

@@ -4,9 +4,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use temper_data::Augmentation;
 use temper_lab::{Failure, Figure, Findings, Picture, Report, Row, Series, Stat, SummaryTable, Table};
 
-use super::trial::SHOWN;
 use super::{Config, Subject};
-use crate::attacks::{per_cent, short_epsilon};
+use crate::rows::{per_cent, short_epsilon};
 
 /// The most rows of attacked images.
 const MAX_STRIPS: usize = 12;
@@ -105,8 +104,11 @@ fn worst_case(epsilon: &str, results: &Table, details: &Table) -> Option<Row> {
 }
 
 fn strip(subject: &Subject, details: &Table) -> Result<Picture, Failure> {
-    let clean =
-        subject.images.batch(&Vec::from_iter(0..SHOWN.min(subject.images.len())), Augmentation::default(), 0);
+    let clean = subject.images().batch(
+        &Vec::from_iter(0..Subject::SHOWN.min(subject.images().len())),
+        Augmentation::default(),
+        0,
+    );
     let (mut rows, mut names) = (vec![clean], vec!["clean".to_owned()]);
     for (row, images) in details.0.iter().filter_map(|row| Some((row, row.text("images")?))).take(MAX_STRIPS)
     {
@@ -118,5 +120,5 @@ fn strip(subject: &Subject, details: &Table) -> Result<Picture, Failure> {
         ));
     }
     let caption = format!("The first images. From the top: {}.", names.join("; "));
-    Ok(Picture { name: "attacked-images".into(), caption, shape: subject.images.shape(), rows })
+    Ok(Picture { name: "attacked-images".into(), caption, shape: subject.images().shape(), rows })
 }

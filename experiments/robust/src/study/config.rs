@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use temper_lab::{All, CountOr, Fraction, Invalid};
 use temper_models::NetworkName;
 
-use crate::attacks::{self, AttackName, NormName};
-use crate::data::DatasetName;
+use temper::audit::{AttackName, NormName, check_attacks};
+use temper_lab::data::ImageSetName;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -29,7 +29,7 @@ impl fmt::Display for TrainingName {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Config {
-    pub(super) dataset: DatasetName,
+    pub(super) dataset: ImageSetName,
     pub(super) image_size: usize,
     pub(super) per_class: CountOr<All>,
     pub(super) networks: Vec<NetworkName>,
@@ -54,7 +54,7 @@ pub struct Config {
 impl Default for Config {
     fn default() -> Self {
         Self {
-            dataset: DatasetName::Sample,
+            dataset: ImageSetName::Sample,
             image_size: 32,
             per_class: CountOr::new(None),
             networks: vec![NetworkName::SmallCnn],
@@ -100,7 +100,7 @@ impl Config {
     }
 
     pub(super) fn trials(&self) -> Result<Vec<Trial>, Invalid> {
-        attacks::check(&self.attacks, self.norm, &self.epsilons)?;
+        check_attacks(&self.attacks, self.norm, &self.epsilons)?;
         Invalid::axis("networks", &self.networks)?;
         Invalid::axis("trainings", &self.trainings)?;
         Invalid::axis("start_k", &self.start_k)?;

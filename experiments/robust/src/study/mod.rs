@@ -9,8 +9,12 @@ use std::path::Path;
 
 use burn::tensor::Device;
 use config::{Config, Trial};
+use temper::images::architecture;
 use temper_data::Split;
-use temper_lab::{Experiment, Failure, Findings, Invalid, Loaded, Report, Row, Rules, TrialContext, images};
+use temper_lab::data::Images;
+use temper_lab::{
+    Commands, Experiment, Failure, Findings, Input, Invalid, Loaded, Report, Row, RunFormat, TrialContext,
+};
 
 /// The experiment.
 #[derive(Debug)]
@@ -24,6 +28,7 @@ impl Experiment for RobustStudy {
         ("mnist", include_str!("../../configs/mnist.toml")),
         ("compose", include_str!("../../configs/compose.toml")),
     ];
+    const COMMANDS: Option<Commands> = Some(Commands::on(Input::Images));
 
     type Config = Config;
     type Trial = Trial;
@@ -39,7 +44,7 @@ impl Experiment for RobustStudy {
     }
 
     fn load(config: &Config, path: Option<&Path>, _: &Device) -> Result<Loaded<Split>, Failure> {
-        load(config, path, Rules::Current)
+        load(config, path, RunFormat::Current)
     }
 
     fn load_format_1(
@@ -48,7 +53,7 @@ impl Experiment for RobustStudy {
         _: &Device,
         _: &str,
     ) -> Result<Loaded<Split>, Failure> {
-        load(config, path, Rules::Format1)
+        load(config, path, RunFormat::Format1)
     }
 
     fn run(
@@ -65,14 +70,14 @@ impl Experiment for RobustStudy {
     }
 }
 
-fn load(config: &Config, path: Option<&Path>, rules: Rules) -> Result<Loaded<Split>, Failure> {
-    let (photos, name) = crate::data::load(config.dataset, path, images::reading(config.image_size, rules))?;
-    let data = images::with_test_images(photos.split, &name)?;
-    config.networks.iter().try_for_each(|network| {
-        images::architecture("networks", *network, data.train.shape(), data.classes.len()).map(drop)
-    })?;
-    if rules == Rules::Current {
-        config.check_train_epsilon(data.train.shape())?;
+fn load(config: &Config, path: Option<&Path>, format: RunFormat) -> Result<Loaded<Split>, Failure> {
+    let images = Images::for_training(config.dataset, path, config.image_size, format)?;
+    let Split { train, classes, .. } = &images.photos.split;
+    for network in &config.networks {
+        architecture("networks", *network, train.shape(), classes.len())?;
     }
-    Ok(Loaded { source: format!("{name} ({})", data.describe()), digest: images::digest(&data, rules), data })
+    if format == RunFormat::Current {
+        config.check_train_epsilon(train.shape())?;
+    }
+    Ok(images.into_loaded(|split| split))
 }

@@ -67,9 +67,7 @@ impl Recipe<'_> {
         let (inputs, labels) =
             (batch.of(&self.pixels), SoftLabels::from_labels(labels, self.classes, self.device)?);
         let Mixed { inputs, targets } = SumAugmentation::new(k)?.mix(inputs, labels, batch.seed)?;
-        let forward = |star: &Star<Network>, inputs| {
-            star.forward(frozen, Network::forward, inputs).expect("the members are alike")
-        };
+        let forward = |star: &Star<Network>, inputs| star.forward(frozen, Network::forward, inputs);
         let Config { norm, train_epsilon, ramp_share, train_steps, trades_beta, .. } = *self.config;
         // At its full size from the start, the attack can keep a network from learning anything. And a mixture
         // holds only a k-th of each image, which the full size would wipe out.
@@ -78,7 +76,7 @@ impl Recipe<'_> {
         )?;
         let step_size = 2.5 * threat.epsilon() / train_steps as f64;
         let training = match self.trial.training {
-            TrainingName::Plain => return Ok(targets.cross_entropy(forward(star, inputs.autodiff()))),
+            TrainingName::Plain => return Ok(targets.cross_entropy(forward(star, inputs.autodiff())?)),
             TrainingName::Fgsm => AdversarialTraining::fgsm(threat),
             TrainingName::Fast => AdversarialTraining::fast(threat),
             TrainingName::Pgd => AdversarialTraining::pgd(threat, train_steps, step_size)?,

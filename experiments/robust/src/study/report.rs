@@ -3,7 +3,7 @@
 use temper_lab::{Figure, Report, Row, Series, SummaryTable, Table};
 
 use super::Config;
-use crate::attacks::{per_cent, short_epsilon};
+use crate::rows::{per_cent, short_epsilon};
 
 const KEYS: [&str; 4] = ["network", "training", "start_k", "members"];
 

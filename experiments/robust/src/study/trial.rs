@@ -5,12 +5,13 @@ use burn::tensor::Distribution;
 use star_ensemble::{Ensemble, Member, Star};
 use sumaug::Archive;
 use temper_data::{ImageSet, Split};
-use temper_lab::{Failure, Row, TrialContext, images};
+use temper_lab::{Failure, Row, TrialContext};
 use temper_models::{ImageInput, Model, Network};
 
 use super::recipe::Recipe;
 use super::{Config, Trial};
-use crate::attacks::{Budget, attack_batch};
+use temper::audit::Budget;
+use temper::images;
 
 const TEST_BATCH: usize = 128;
 
@@ -40,7 +41,7 @@ pub(super) fn run(
     context.offer_model(|| {
         let architecture = trial.network.architecture(shape, data.classes.len(), 0)?;
         Ok(Model::of_ensemble(architecture, largest, ImageInput::raw(shape), data.classes.clone())?
-            .with_levels(images.levels())
+            .with_training_images(&images)
             .to_bytes())
     })?;
     let test = data.test.first(config.samples.count().unwrap_or(usize::MAX));
@@ -109,7 +110,7 @@ fn score(
     test: &ImageSet,
     context: &TrialContext<'_>,
 ) -> Result<Vec<Row>, Failure> {
-    let classifier = Classifier::from_fn(|images| ensemble.forward(images).expect("the members are alike"));
+    let classifier = Classifier::from_fn(|images| ensemble.forward(images));
     let (device, all, mut noisy_correct) = (context.device(), Vec::from_iter(0..test.len()), 0);
     device.seed(context.seed("noise", &["repeat"]));
     for batch in all.chunks(TEST_BATCH) {
@@ -128,9 +129,10 @@ fn score(
             context.seed("attack", &["repeat"]),
         )?;
         let mut score = Evaluation::default();
-        all.chunks(TEST_BATCH).try_for_each(|batch| {
-            attack_batch(&mut score, (&classifier, &attack), (test, batch), device).map(drop)
-        })?;
+        for batch in all.chunks(TEST_BATCH) {
+            let (inputs, labels) = images::labelled(test, batch, device);
+            score.add(&classifier, &attack, inputs, labels)?;
+        }
         let row = Row::new()
             .with("members", ensemble.members().len())
             .with("attack", name)

@@ -139,3 +139,42 @@ fn what_format_2_stored_gives_its_answers() {
     assert!(sandbox.run("run/config.toml --out run").1.contains("1 already finished"));
     sandbox.assert_alike("run/results.csv", "results.csv");
 }
+
+#[test]
+fn evaluate_scores_the_predictions_beside_the_training_mean_and_replaces_only_its_own_folder() {
+    let (sandbox, _) = fitted("");
+    fs::write(
+        sandbox.path("new.csv"),
+        "PRICE;zone;area\n150;1;2.500\n;1;3.500\n750;2;8.500\n1.050;0;9.500\n",
+    )
+    .unwrap();
+    sandbox.run("predict new.csv --model model --out out.csv");
+    let (stdout, _) = sandbox.run("evaluate new.csv --model model --out scores");
+    assert!(stdout.contains("3 rows; 1 without a target left out"), "{stdout}");
+
+    let truth = [(0, 150.0), (2, 750.0), (3, 1050.0)];
+    let mean_error = |answer: &dyn Fn(usize) -> f64| {
+        truth.iter().map(|(row, price)| (answer(*row) - price).abs()).sum::<f64>() / 3.0
+    };
+    let training_mean = (0..60).map(|row| f64::from(100 * (row % 9) + 50)).sum::<f64>() / 61.0;
+    let expected = [
+        mean_error(&|row| number(&sandbox.rows("out.csv")[row], "prediction")),
+        mean_error(&|_| training_mean),
+    ];
+    for (row, (name, mae)) in
+        sandbox.rows("scores/results.csv").iter().zip(["model", "baseline"].into_iter().zip(expected))
+    {
+        assert!(
+            row["model"] == name && (number(row, "mae") - mae).abs() < 1e-2 && number(row, "mae_low") < mae,
+            "{row:?}"
+        );
+    }
+    assert_eq!(sandbox.rows("scores/importance.csv")[0]["column"], "area");
+    assert!(sandbox.text("scores/report.html").contains(&sandbox.text("scores/figures/residuals.svg")));
+
+    sandbox.run("evaluate houses.csv --model model --out scores");
+    fs::write(sandbox.path("results.csv"), "mine").unwrap();
+    sandbox.assert_refused("evaluate new.csv --model model --out .", "would overwrite its results.csv");
+    fs::write(sandbox.path("new.csv"), "zone;area\n1;2.500\n").unwrap();
+    sandbox.assert_refused("evaluate new.csv --model model", "the target `price` is missing or empty");
+}

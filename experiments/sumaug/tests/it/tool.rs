@@ -50,6 +50,18 @@ fn a_studys_model_predicts_too() {
     fs::write(sandbox.path("model.temper"), model).unwrap();
     sandbox.run("predict photos/écureuil --model model.temper --out all.csv");
     assert_eq!(sandbox.rows("all.csv").iter().filter(|row| row["prediction"] == "écureuil").count(), 8);
+
+    sandbox.run("evaluate photos --model model.temper --out scores");
+    let rows = sandbox.rows("scores/results.csv");
+    assert!(
+        number(&rows[0], "balanced_accuracy") > 0.6
+            && (number(&rows[1], "log_loss") - 3f64.ln()).abs() < 1e-9,
+        "{rows:?}"
+    );
+    let page = sandbox.text("scores/report.html");
+    assert!(
+        page.contains("<th>&lt;b&gt;</th>") && page.contains(&sandbox.text("scores/figures/reliability.svg"))
+    );
 }
 
 #[test]

@@ -3,9 +3,10 @@
 use burn::tensor::Tensor;
 
 use super::Nearest;
-use crate::error::{at_least_one, not_negative, require};
-use crate::search::{Loss, Rule, Sample, Seen, search};
+use crate::error::{at_least_one, not_negative};
+use crate::search::{Loss, Sample, Seen, Strategy, search};
 use crate::{Attack, Classifier, Goal, Norm, Result, Threat};
+use temper_kernels::require;
 
 const FIRST_WEIGHT: f64 = 1e-3;
 const BETAS: [f64; 2] = [0.9, 0.999];
@@ -74,7 +75,7 @@ impl<const D: usize> Attack<D> for CarliniWagner {
     }
 
     fn perturb(&self, classifier: &Classifier<'_, D>, inputs: Tensor<D>, goal: &Goal) -> Result<Tensor<D>> {
-        search(&self.threat, (classifier, inputs, goal), |sample| {
+        search(&self.threat, classifier, inputs, goal, |sample| {
             let round = Round::new(self, sample);
             let rounds = Rounds {
                 attack: *self,
@@ -160,7 +161,7 @@ struct Rounds {
     nearest: Nearest,
 }
 
-impl Rule for Rounds {
+impl Strategy for Rounds {
     fn point(&self) -> &[f64] {
         &self.round.point
     }

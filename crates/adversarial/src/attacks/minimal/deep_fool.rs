@@ -5,7 +5,7 @@ use burn::tensor::Tensor;
 use super::Nearest;
 use crate::attacks::STANDARD_TARGETS;
 use crate::error::{at_least_one, not_negative};
-use crate::search::{Loss, Rule, Sample, Seen, search};
+use crate::search::{Loss, Sample, Seen, Strategy, search};
 use crate::{Attack, Classifier, Goal, Result, Threat};
 
 /// A quick estimate of the smallest change. It ends at its first success, and where that is not within ε the
@@ -55,7 +55,7 @@ impl<const D: usize> Attack<D> for DeepFool {
     }
 
     fn perturb(&self, classifier: &Classifier<'_, D>, inputs: Tensor<D>, goal: &Goal) -> Result<Tensor<D>> {
-        search(&self.threat, (classifier, inputs, goal), |sample| {
+        search(&self.threat, classifier, inputs, goal, |sample| {
             let (rivals, point) = (sample.rivals(self.targets), sample.ball.clean.to_vec());
             let walk = Walk {
                 attack: *self,
@@ -84,7 +84,7 @@ struct Walk {
     nearest: Nearest,
 }
 
-impl Rule for Walk {
+impl Strategy for Walk {
     fn point(&self) -> &[f64] {
         &self.point
     }

@@ -5,7 +5,7 @@ use burn::tensor::Tensor;
 use super::Nearest;
 use crate::attacks::{STANDARD_STEPS, STANDARD_TARGETS};
 use crate::error::at_least_one;
-use crate::search::{Loss, Rule, Sample, Seen, search, total};
+use crate::search::{Loss, Sample, Seen, Strategy, search, total};
 use crate::{Attack, Classifier, Goal, Result, Threat};
 
 /// The paper's α_max, η and β: the most pull towards the input, the overshoot, and the step back after a success.
@@ -52,7 +52,7 @@ impl<const D: usize> Attack<D> for Fab {
     }
 
     fn perturb(&self, classifier: &Classifier<'_, D>, inputs: Tensor<D>, goal: &Goal) -> Result<Tensor<D>> {
-        search(&self.threat, (classifier, inputs, goal), |sample| {
+        search(&self.threat, classifier, inputs, goal, |sample| {
             let (mut rivals, point) = (sample.rivals(self.targets), sample.ball.clean.to_vec());
             rivals.reverse();
             let walk = Walk {
@@ -78,7 +78,7 @@ struct Walk {
     nearest: Nearest,
 }
 
-impl Rule for Walk {
+impl Strategy for Walk {
     fn point(&self) -> &[f64] {
         &self.point
     }

@@ -8,7 +8,7 @@ use proposal::Grid;
 use rand_chacha::ChaCha8Rng;
 
 use crate::error::at_least_one;
-use crate::search::{Loss, Rule, Sample, Seen, search};
+use crate::search::{Loss, Sample, Seen, Strategy, search};
 use crate::{Attack, Classifier, Goal, Result, Threat};
 
 /// The share of a sample that the first windows cover. It is halved after each of these numbers of queries.
@@ -52,7 +52,7 @@ impl<const D: usize> Attack<D> for Square {
     fn perturb(&self, classifier: &Classifier<'_, D>, inputs: Tensor<D>, goal: &Goal) -> Result<Tensor<D>> {
         self.threat.check_limited()?;
         let grid = Grid::of(&inputs.dims()[1..]);
-        search(&self.threat, (classifier, inputs, goal), |sample| {
+        search(&self.threat, classifier, inputs, goal, |sample| {
             let mut generator = sample.generator(self.seed);
             let point = grid.start(&sample.ball, &mut generator);
             let walk = Walk {
@@ -78,7 +78,7 @@ struct Walk {
     generator: ChaCha8Rng,
 }
 
-impl Rule for Walk {
+impl Strategy for Walk {
     const WHITE_BOX: bool = false;
 
     fn point(&self) -> &[f64] {

@@ -1,0 +1,183 @@
+//! A trained image classifier.
+
+use std::path::{Path, PathBuf};
+
+use burn::tensor::{Tensor, TensorData};
+use temper_data::photos::{self, Depth, Reading};
+use temper_models::Model;
+
+use crate::error::AtPath;
+use crate::evaluation::{ClassEvaluation, Scores};
+use crate::predictions::finite;
+use crate::{Device, Error, Evaluation, ImageSet, Output, Predictions, Result, Split};
+
+/// Images are predicted so many at a time that they have about this many pixels.
+const BATCH_PIXELS: usize = 64 * 64 * 64;
+const MAX_BATCH: usize = 64;
+
+/// A trained image classifier, on a device. It knows its classes, and the size and scale of its images.
+#[derive(Clone, Debug)]
+pub struct ImageModel {
+    pub(crate) stored: Model,
+    pub(crate) device: Device,
+}
+
+/// The images of a data set that a model can be scored on.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Known {
+    /// Those of the model's classes, labelled by its outputs.
+    pub images: ImageSet,
+    /// The number of those of other classes.
+    pub left_out: usize,
+    /// For each of the data's classes, the model's output.
+    pub outputs: Vec<Option<u32>>,
+}
+
+impl ImageModel {
+    /// Takes a model that lies on `device`.
+    pub fn new(model: Model, device: &Device) -> Self {
+        Self { stored: model, device: device.clone() }
+    }
+
+    /// Loads the model file at `path`, saved on any backend, onto `device`.
+    ///
+    /// # Errors
+    /// If it is unreadable, damaged, of a newer format or a model of a table.
+    pub fn load(path: impl AsRef<Path>, device: &Device) -> Result<Self> {
+        let path = path.as_ref();
+        Self::from_bytes(&std::fs::read(path).at(path)?, device).at(path)
+    }
+
+    /// [`load`](Self::load), from a file's contents.
+    pub fn from_bytes(bytes: &[u8], device: &Device) -> Result<Self> {
+        Ok(Self::new(Model::from_bytes(bytes, device)?, device))
+    }
+
+    /// Writes the model file.
+    ///
+    /// # Errors
+    /// If it cannot be written, or `path` holds something other than a model.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        Output::for_model(path.as_ref())?.finish_with(&self.to_bytes())
+    }
+
+    /// The model file's contents.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        self.stored.to_bytes()
+    }
+
+    /// The model on tensors, with its classes and its input. Its logits are differentiable.
+    pub fn network(&self) -> &Model {
+        &self.stored
+    }
+
+    /// How image files become its inputs.
+    pub fn reading(&self) -> Reading {
+        Reading { shape: self.stored.input().shape, depth: Depth::Of(self.stored.levels()) }
+    }
+
+    /// Reads labelled images as the training images were read.
+    ///
+    /// # Errors
+    /// As [`read_images`](crate::read_images).
+    pub fn read(&self, path: impl AsRef<Path>) -> Result<Split> {
+        Ok(temper_data::read_images_as(path.as_ref(), self.reading())?.split)
+    }
+
+    /// An answer for each image. Their labels are not looked at.
+    ///
+    /// # Errors
+    /// If they have another shape than the model's.
+    pub fn predict(&self, images: &ImageSet) -> Result<Predictions> {
+        self.check_shape(images)?;
+        let mut predictions = self.no_predictions();
+        for indices in Vec::from_iter(0..images.len()).chunks(self.batch_size()) {
+            predictions
+                .values
+                .extend(self.probabilities(indices.iter().flat_map(|index| images.image(*index)))?);
+        }
+        Ok(predictions)
+    }
+
+    /// Predicts any number of image files in little memory, and hands each batch of them to `take` with its answers.
+    ///
+    /// # Errors
+    /// If an image cannot be read. An error of `take` ends the work.
+    pub fn predict_files<E: From<Error>>(
+        &self,
+        files: &[PathBuf],
+        mut take: impl FnMut(&[PathBuf], Predictions) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        files.chunks(self.batch_size()).try_for_each(|files| {
+            let pixels = photos::read_images_with(files, self.stored.input().shape, self.stored.levels())
+                .map_err(Error::from)?;
+            take(files, Predictions { values: self.probabilities(&pixels)?, ..self.no_predictions() })
+        })
+    }
+
+    /// The test images of `data`, or all if it has none, whose classes the model has. Classes are matched by name.
+    ///
+    /// # Errors
+    /// If there is no such image, or they have another shape than the model's.
+    pub fn known(&self, data: &Split) -> Result<Known> {
+        let all = data.scored();
+        self.check_shape(all)?;
+        let classes = self.stored.classes();
+        let output_of =
+            |name: &String| classes.iter().position(|class| class == name).map(|output| output as u32);
+        let outputs = Vec::from_iter(data.classes.iter().map(output_of));
+        let images = all.relabelled(|label| outputs.get(label as usize).copied().flatten());
+        if images.is_empty() {
+            return Err(Error::Mismatch(format!(
+                "there is no image of the model's classes, such as `{}`",
+                classes[0]
+            )));
+        }
+        Ok(Known { left_out: all.len() - images.len(), images, outputs })
+    }
+
+    /// Scores the answers for the [`known`](Self::known) images of `data`.
+    ///
+    /// # Errors
+    /// As `known`.
+    pub fn evaluate(&self, data: &Split) -> Result<Evaluation> {
+        let Known { images, left_out, .. } = self.known(data)?;
+        let probabilities = self.predict(&images)?.values;
+        let scores = ClassEvaluation::new(
+            self.stored.classes(),
+            &probabilities,
+            images.labels(),
+            self.stored.class_shares(),
+        )?;
+        Ok(Evaluation {
+            samples: images.len(),
+            unlabelled: 0,
+            of_unknown_classes: left_out,
+            scores: Scores::Classes(scores),
+        })
+    }
+
+    fn check_shape(&self, images: &ImageSet) -> Result<()> {
+        let found = images.shape();
+        let needed = self.stored.input().shape;
+        let problem = || format!("the images have the shape {found:?}, but the model takes {needed:?}");
+        if found == needed { Ok(()) } else { Err(Error::Mismatch(problem())) }
+    }
+
+    fn batch_size(&self) -> usize {
+        let [_, height, width] = self.stored.input().shape;
+        (BATCH_PIXELS / (height * width)).clamp(1, MAX_BATCH)
+    }
+
+    fn no_predictions(&self) -> Predictions {
+        Predictions { classes: self.stored.classes().to_vec(), ..Predictions::default() }
+    }
+
+    fn probabilities<'a>(&self, pixels: impl IntoIterator<Item = &'a u8>) -> Result<Vec<f64>> {
+        let values = Vec::from_iter(pixels.into_iter().map(|byte| f32::from(*byte) / 255.0));
+        let [channels, height, width] = self.stored.input().shape;
+        let shape = [values.len() / (channels * height * width), channels, height, width];
+        finite(self.stored.probabilities(Tensor::from_data(TensorData::new(values, shape), &self.device))?)
+    }
+}

@@ -1,0 +1,29 @@
+#![doc = include_str!("../README.md")]
+
+pub mod audit;
+mod divergence;
+mod error;
+pub mod evaluation;
+mod fit;
+pub mod images;
+mod memory;
+mod output;
+mod predictions;
+pub mod settings;
+pub mod table;
+
+pub use audit::{Audit, AuditParams};
+pub use burn::tensor::Device;
+pub use error::{Error, Result};
+pub use evaluation::Evaluation;
+pub use fit::{Event, Fit};
+pub use images::{CascadeParams, ImageModel, PytorchParams};
+pub use output::Output;
+pub use predictions::{Prediction, Predictions};
+pub use table::{FuzzyParams, StarParams, TableModel};
+pub use temper_data::dataset::{Dataset, TargetColumn, Task};
+pub use temper_data::table::{Options, Table, Values};
+pub use temper_data::{ImageSet, Split, read_images};
+pub use temper_kernels::trim_buffers;
+pub use temper_models::NetworkName;
+pub use temper_train::Flow;

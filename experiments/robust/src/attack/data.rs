@@ -1,0 +1,122 @@
+//! Loading the model to attack, and its images.
+
+use std::path::Path;
+
+use temper::audit::Subject;
+use temper::images::Known;
+use temper::{Device, ImageModel};
+use temper_data::photos::{Depth, Reading};
+use temper_data::sha256;
+use temper_lab::data::Images;
+use temper_lab::{Failure, Invalid, Loaded, RunFormat};
+use temper_models::is_model_file;
+
+use super::Config;
+
+/// A model with its images.
+struct Opened {
+    model: ImageModel,
+    images: Images,
+    /// What was decided about the model, each as a phrase that starts with a comma.
+    remarks: String,
+}
+
+/// With `recorded`, the data source of a run of format 1, all is read as that run read it.
+pub(super) fn load(
+    config: &Config,
+    path: Option<&Path>,
+    device: &Device,
+    recorded: Option<&str>,
+) -> Result<Loaded<Subject>, Failure> {
+    Invalid::unless(!config.model.is_empty(), "model", "is not set; give the file to attack with --model")?;
+    let bytes = std::fs::read(&config.model).map_err(|cause| in_file(config, cause))?;
+    let format = if recorded.is_some() { RunFormat::Format1 } else { RunFormat::Current };
+    let read = |reading| Images::load(config.dataset, path, reading, format);
+    let Opened { model, images, remarks } = if is_model_file(&bytes) || config.arch.is_empty() {
+        let model = open_model_file(config, &bytes, device)?;
+        Opened { images: read(model.reading())?, model, remarks: String::new() }
+    } else {
+        open_pytorch(config, &bytes, device, format, read)?
+    };
+
+    let split = &images.photos.split;
+    let Known { images: known, left_out, outputs, .. } =
+        model.known(split).map_err(|cause| format!("{}: {cause}", images.name))?;
+    let audit = config.audit();
+    let subject = Subject::new(&model, known.first(audit.samples), &split.train, audit.mixing);
+    let others = if left_out > 0 {
+        format!(", without {left_out} of classes that the model lacks")
+    } else {
+        String::new()
+    };
+    let kind = if split.test.is_empty() { "images, with no test part" } else { "test images" };
+    let census = format!("({} of {} {kind}{others})", subject.images().len(), known.len());
+    // A folder's name decides which output its images belong to. Format 1 left that out of its digest, so there
+    // a renamed class shows only in the number of images that the model knows.
+    let is_as_recorded = recorded.is_some_and(|recorded| recorded.contains(&census));
+    let meaning = if is_as_recorded { String::new() } else { format!("{outputs:?}") };
+    Ok(Loaded {
+        source: format!("{} {census}, and the model {}{remarks}", images.name, config.model),
+        digest: sha256([split.digest().as_bytes(), &bytes, meaning.as_bytes()]),
+        data: subject,
+    })
+}
+
+fn in_file(config: &Config, cause: impl std::fmt::Display) -> Failure {
+    format!("{}: {cause}", config.model).into()
+}
+
+fn open_model_file(config: &Config, bytes: &[u8], device: &Device) -> Result<ImageModel, Failure> {
+    let is_ours = is_model_file(bytes);
+    let unset = [
+        ("arch", config.arch.is_empty()),
+        ("prefix", config.prefix.is_empty()),
+        ("classes", config.classes.is_empty()),
+    ];
+    for (key, is_unset) in unset {
+        Invalid::unless(
+            is_unset || !is_ours,
+            key,
+            "is only for PyTorch's weights; a model file has its own",
+        )?;
+    }
+    let hint =
+        if is_ours { "" } else { ". For PyTorch's weights, name the network, as in --set arch=small-cnn" };
+    ImageModel::from_bytes(bytes, device).map_err(|cause| in_file(config, format_args!("{cause}{hint}")))
+}
+
+fn open_pytorch(
+    config: &Config,
+    bytes: &[u8],
+    device: &Device,
+    format: RunFormat,
+    read: impl Fn(Reading) -> Result<Images, Failure>,
+) -> Result<Opened, Failure> {
+    let located = |error: temper::Error| match error {
+        temper::Error::Setting(invalid) => invalid.into(),
+        other => in_file(config, other),
+    };
+    let params = config.pytorch()?;
+    let weights = if format == RunFormat::Format1 {
+        params.open_format_1(bytes, device)
+    } else {
+        params.open(bytes, device)
+    };
+    let weights = weights.map_err(located)?;
+    let images = read(Reading {
+        shape: [weights.channels(), config.image_size, config.image_size],
+        depth: Depth::Of(None),
+    })?;
+    let model = weights.model_for(&images.photos).map_err(located)?;
+
+    let input = model.network().input();
+    let classes = model.network().classes();
+    let mut remarks = String::new();
+    if weights.has_normalization() {
+        remarks += &format!(", with its stored mean {:?} and deviation {:?}", input.mean, input.deviation);
+    }
+    if classes != images.photos.split.classes {
+        remarks += &format!(", whose outputs are {}", temper_data::table::listed(classes.iter().cloned()));
+    }
+    Ok(Opened { model, images, remarks })
+}
