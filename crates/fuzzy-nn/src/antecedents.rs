@@ -10,9 +10,7 @@ use crate::cmeans::{Points, squared_distance};
 use crate::{CMeansConfig, Result, ops};
 use temper_kernels::require;
 
-/// No width is below this, however it is trained.
-const NARROWEST: f64 = 0.01;
-/// Nor does one start below this.
+/// No width starts below this.
 const NARROWEST_START: f64 = 0.05;
 /// More rows would hardly move the first centres.
 const MAX_CLUSTERED_ROWS: usize = 10_000;
@@ -28,6 +26,9 @@ pub struct Antecedents {
 }
 
 impl Antecedents {
+    /// No width is below this, however it is trained.
+    pub const NARROWEST: f64 = 0.01;
+
     /// Sets with these `centres` and `widths`, both `[rules, features]`. A width is at least 0.011.
     ///
     /// # Errors
@@ -41,7 +42,7 @@ impl Antecedents {
             need,
         )?;
         [&centres, &widths].into_iter().try_for_each(|values| Points::new(values).map(drop))?;
-        let spreads = (widths.without_autodiff() - NARROWEST).clamp_min(NARROWEST / 10.0).log();
+        let spreads = (widths.without_autodiff() - Self::NARROWEST).clamp_min(Self::NARROWEST / 10.0).log();
         Ok(Self {
             centres: Param::from_tensor(centres.without_autodiff()),
             spreads: Param::from_tensor(spreads),
@@ -91,7 +92,7 @@ impl Antecedents {
 
     /// σ, `[rules, features]`.
     pub fn widths(&self) -> Tensor<2> {
-        self.spreads.val().exp() + NARROWEST
+        self.spreads.val().exp() + Self::NARROWEST
     }
 
     /// `1 / σ²`.

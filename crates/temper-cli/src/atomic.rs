@@ -11,7 +11,7 @@ use crate::error::{AtPath, Result};
 /// the temporary name is fixed, and whatever a killed process left under it gets replaced.
 pub fn write_with(
     path: &Path,
-    fill: impl FnOnce(&mut dyn Write) -> std::result::Result<(), Failure>,
+    fill: impl FnOnce(&mut BufWriter<File>) -> std::result::Result<(), Failure>,
 ) -> Result<()> {
     let partial = path.with_added_extension("partial");
     let write = || {

@@ -95,6 +95,11 @@ impl Layers {
         Ok(())
     }
 
+    /// Whether a file or a flag has set `key`, though it be to its default.
+    pub fn is_set(&self, key: &str) -> bool {
+        self.origins.contains_key(key)
+    }
+
     /// The values whose keys are `wanted`, as a `T`.
     pub fn typed<T: DeserializeOwned>(&self, wanted: impl Fn(&str) -> bool) -> Result<T> {
         let mut table: Table = self.values.clone().into_iter().filter(|(key, _)| wanted(key)).collect();

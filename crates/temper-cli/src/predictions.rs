@@ -71,7 +71,9 @@ pub(crate) fn are_in(path: &Path) -> io::Result<bool> {
         return Ok(false);
     }
     let classes = std::iter::from_fn(|| names.next_if(|name| name.starts_with("probability_"))).count();
-    names.next_if_eq(&"spread");
+    for optional in ["spread", "lower", "upper", "unusual"] {
+        names.next_if_eq(&optional);
+    }
     Ok(if has_files {
         classes > 0 && names.next().is_none()
     } else {

@@ -57,26 +57,42 @@ impl ImageSet {
         let mut values = vec![0.0; indices.len() * channels * height * width];
         let targets = values.chunks_mut(channels * height * width);
         for ((index, target), crop) in indices.iter().zip(targets).zip(augmentation.crops(seed)) {
-            let Crop { top, left, padding, flip } = crop;
-            for (source, target) in
-                self.image(*index).chunks(height * width).zip(target.chunks_mut(height * width))
-            {
-                let rows = source
-                    .chunks(width)
-                    .skip(top.saturating_sub(padding))
-                    .zip(target.chunks_mut(width).skip(padding.saturating_sub(top)));
-                for (source, target) in rows {
-                    let pixels = source
-                        .iter()
-                        .skip(left.saturating_sub(padding))
-                        .zip(target.iter_mut().skip(padding.saturating_sub(left)));
-                    pixels.for_each(|(byte, value)| *value = f32::from(*byte) / 255.0);
-                    if flip {
-                        target.reverse();
-                    }
+            match self.exact_image(*index) {
+                Some(bits) => crop.copy(bits, target, [height, width], f32::from_bits),
+                None => {
+                    crop.copy(self.image(*index), target, [height, width], |byte| f32::from(byte) / 255.0)
                 }
             }
         }
         values
+    }
+}
+
+impl Crop {
+    /// Writes the `value` of each pixel that it keeps of `image` into `target`, which is black.
+    fn copy<T: Copy>(
+        self,
+        image: &[T],
+        target: &mut [f32],
+        [height, width]: [usize; 2],
+        value: impl Fn(T) -> f32,
+    ) {
+        let Self { top, left, padding, flip } = self;
+        for (source, target) in image.chunks(height * width).zip(target.chunks_mut(height * width)) {
+            let rows = source
+                .chunks(width)
+                .skip(top.saturating_sub(padding))
+                .zip(target.chunks_mut(width).skip(padding.saturating_sub(top)));
+            for (source, target) in rows {
+                let pixels = source
+                    .iter()
+                    .skip(left.saturating_sub(padding))
+                    .zip(target.iter_mut().skip(padding.saturating_sub(left)));
+                pixels.for_each(|(pixel, target)| *target = value(*pixel));
+                if flip {
+                    target.reverse();
+                }
+            }
+        }
     }
 }

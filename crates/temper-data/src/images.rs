@@ -1,4 +1,4 @@
-//! Labelled images, kept as bytes.
+//! Labelled images.
 
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
@@ -12,6 +12,8 @@ use crate::{Error, Result, sha256};
 pub struct ImageSet {
     shape: [usize; 3],
     pixels: Vec<u8>,
+    /// The bits of the same values as `f32` from 0 to 1, if they were given so. Otherwise it is empty.
+    exact: Vec<u32>,
     labels: Vec<u32>,
     levels: Option<Levels>,
 }
@@ -25,7 +27,7 @@ impl ImageSet {
     ) -> Self {
         let labels: Vec<u32> = labels.into_iter().map(Into::into).collect();
         debug_assert_eq!(pixels.len(), labels.len() * shape.iter().product::<usize>());
-        Self { shape, pixels, labels, levels: None }
+        Self { shape, pixels, exact: Vec::new(), labels, levels: None }
     }
 
     /// Images from memory. `shape` is `[channels, height, width]`, with 1 or 3 channels, and `pixels` is
@@ -43,6 +45,27 @@ impl ImageSet {
             )));
         }
         Ok(Self::new(shape, pixels, labels))
+    }
+
+    /// As [`from_pixels`](Self::from_pixels), for `values` from 0 to 1. Networks are given them unrounded.
+    ///
+    /// # Errors
+    /// As `from_pixels`, and if a value is outside that range.
+    pub fn from_values(shape: [usize; 3], values: Vec<f32>, labels: Vec<u32>) -> Result<Self> {
+        if let Some(value) = values.iter().find(|value| !(0.0..=1.0).contains(*value)) {
+            return Err(Error::Shape(format!("an image has the value {value}, which is not from 0 to 1")));
+        }
+        let rounded = Self::from_pixels(
+            shape,
+            values.iter().map(|value| (255.0 * value).round() as u8).collect(),
+            labels,
+        )?;
+        Ok(Self { exact: values.into_iter().map(f32::to_bits).collect(), ..rounded })
+    }
+
+    /// The bits of one image's unrounded values, if it has such.
+    pub(crate) fn exact_image(&self, index: usize) -> Option<&[u32]> {
+        self.exact.chunks(self.shape.iter().product()).nth(index)
     }
 
     pub(crate) fn with_levels(self, levels: Option<Levels>) -> Self {
@@ -86,8 +109,12 @@ impl ImageSet {
     /// The images with the given numbers, in that order.
     pub fn select(&self, indices: &[usize]) -> Self {
         let pixels = indices.iter().map(|index| self.image(*index)).collect::<Vec<_>>().concat();
-        Self::new(self.shape, pixels, indices.iter().map(|index| self.labels[*index]))
-            .with_levels(self.levels)
+        let exact = Vec::from_iter(indices.iter().filter_map(|index| self.exact_image(*index))).concat();
+        Self {
+            exact,
+            levels: self.levels,
+            ..Self::new(self.shape, pixels, indices.iter().map(|index| self.labels[*index]))
+        }
     }
 
     /// The first `count` images. If they are sorted by class, as a folder's are, they are shuffled first, always alike.
@@ -240,6 +267,7 @@ impl Split {
     pub fn digest(&self) -> String {
         let (Self { train, test, .. }, labels) = (self, [self.train.label_bytes(), self.test.label_bytes()]);
         let shapes = format!("{:?} {} {}\n", train.shape, train.len(), test.len());
-        sha256([shapes.as_bytes(), &train.pixels, &labels[0], &test.pixels, &labels[1]])
+        let exact = Vec::from_iter(train.exact.iter().chain(&test.exact).flat_map(|bits| bits.to_le_bytes()));
+        sha256([shapes.as_bytes(), &train.pixels, &labels[0], &test.pixels, &labels[1], &exact])
     }
 }

@@ -17,6 +17,7 @@ mod gzip;
 pub mod idx;
 mod images;
 pub mod mnist;
+pub mod npz;
 pub mod photos;
 pub mod split;
 pub mod table;
@@ -29,7 +30,7 @@ pub use digest::sha256;
 pub use error::{Error, Result};
 pub use images::{ImageSet, Split};
 
-/// Reads labelled images of any kind: [CIFAR](cifar::read), [IDX files](idx::read_split), or else a
+/// Reads labelled images of any kind: [CIFAR](cifar::read), [IDX files](idx::read_split), [NumPy's](npz::read), or else a
 /// [folder of image files](photos::read_classes), which are scaled to `side × side`.
 pub fn read_images(path: &Path, side: usize) -> Result<photos::Photos> {
     read_images_as(path, photos::Reading::for_training(side))
@@ -37,11 +38,15 @@ pub fn read_images(path: &Path, side: usize) -> Result<photos::Photos> {
 
 /// As [`read_images`], where `reading` says what becomes of a folder's image files.
 pub fn read_images_as(path: &Path, reading: photos::Reading) -> Result<photos::Photos> {
+    if npz::is_here(path) {
+        let split = npz::read(path, reading.shape)?;
+        return Ok(photos::Photos { labels_are_outputs: true, ..split.into() });
+    }
     let split = match (cifar::is_here(path), idx::is_here(path)) {
         (false, false) if path.is_file() => {
             return Err(Error::content(
                 path,
-                "it is no CIFAR archive or IDX file; image files go in a folder with one subfolder per class",
+                "it is no CIFAR archive, IDX or .npz file; image files go in a folder with one subfolder per class",
             ));
         }
         (false, false) => return photos::read_classes_as(path, reading),
@@ -59,7 +64,12 @@ pub fn read_images_as(path: &Path, reading: photos::Reading) -> Result<photos::P
 
 /// Whether `path` is a folder, or a file of a data set of images, and so not a table.
 pub fn holds_images(path: &Path) -> bool {
-    path.is_dir() || cifar::is_here(path) || idx::is_here(path)
+    path.is_dir() || is_data_set(path)
+}
+
+/// Whether `path` is or holds CIFAR or IDX files, whose images keep their size.
+pub fn is_data_set(path: &Path) -> bool {
+    cifar::is_here(path) || idx::is_here(path)
 }
 
 /// The share of `labels` that each of so many `classes` has.

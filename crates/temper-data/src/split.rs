@@ -42,12 +42,7 @@ pub(crate) fn hold_out_groups(
     share: f64,
     seed: u64,
 ) -> (Vec<usize>, Vec<usize>) {
-    let mut firsts = Vec::new();
-    for (index, group) in groups.iter().enumerate() {
-        if *group == firsts.len() {
-            firsts.push(index);
-        }
-    }
+    let firsts = first_rows(groups);
     let labels = labels.map(|labels| Vec::from_iter(firsts.iter().map(|first| labels[*first])));
     let (_, held) = hold_out(&Vec::from_iter(0..firsts.len()), labels.as_deref(), share, seed);
     let side = |is_held: bool| {
@@ -56,6 +51,29 @@ pub(crate) fn hold_out_groups(
         sorted(on_side.map(|(row, _)| *row).collect())
     };
     (side(false), side(true))
+}
+
+/// Where each group first appears in `groups`.
+fn first_rows(groups: &[usize]) -> Vec<usize> {
+    let mut firsts = Vec::new();
+    for (index, group) in groups.iter().enumerate() {
+        if *group == firsts.len() {
+            firsts.push(index);
+        }
+    }
+    firsts
+}
+
+/// Each row's fold, of at most `folds`. The `groups` are as for [`hold_out_groups`], and are dealt out class by class.
+pub(crate) fn deal_groups(labels: Option<&[u32]>, groups: &[usize], folds: usize, seed: u64) -> Vec<usize> {
+    let firsts = first_rows(groups);
+    let labels = labels.map(|labels| Vec::from_iter(firsts.iter().map(|first| labels[*first])));
+    let order = strata(&Vec::from_iter(0..firsts.len()), labels.as_deref(), seed);
+    let mut fold_of_group = vec![0; firsts.len()];
+    for (turn, group) in order.into_iter().flatten().enumerate() {
+        fold_of_group[group] = turn % folds;
+    }
+    groups.iter().map(|group| fold_of_group[*group]).collect()
 }
 
 /// The training and test rows of number `fold`, from 0, of `folds`. With one seed, the folds' test rows

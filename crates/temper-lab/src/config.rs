@@ -43,7 +43,10 @@ impl<E: Experiment> Settings<E> {
 
     fn resolve(layers: Layers) -> Result<Self> {
         let is_common = |key: &str| Common::KEYS.contains(&key);
-        Ok(Self { common: layers.typed(is_common)?, config: layers.typed(|key| !is_common(key))?, layers })
+        let common = layers.typed(is_common)?;
+        let mut config = layers.typed(|key| !is_common(key))?;
+        E::note_set_keys(&mut config, &|key| layers.is_set(key));
+        Ok(Self { common, config, layers })
     }
 
     pub fn from_arguments(arguments: &Arguments) -> Result<Self> {

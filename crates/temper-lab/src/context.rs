@@ -1,5 +1,8 @@
 //! What a running trial can ask of the lab.
 
+use std::fs::File;
+use std::io::BufWriter;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use burn::tensor::Device;
@@ -110,6 +113,20 @@ impl<'a> TrialContext<'a> {
     /// Stores the trial's `model.temper` if `save_models` is set. Only then is `model` asked for its bytes.
     pub fn offer_model(&self, model: impl FnOnce() -> Result<Vec<u8>, Failure>) -> Result<(), Failure> {
         if self.save_models { Ok(self.folder.save_model(&model()?)?) } else { Ok(()) }
+    }
+
+    /// A path for a file of the trial's own, which lasts through a resume and is removed when the trial finishes.
+    pub fn scratch_path(&self) -> PathBuf {
+        self.folder.scratch_path()
+    }
+
+    /// Writes the run folder's file `examples/NAME`, which appears whole or not at all.
+    pub fn save_example(
+        &self,
+        name: &str,
+        fill: impl FnOnce(&mut BufWriter<File>) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
+        Ok(self.folder.save_example(name, fill)?)
     }
 
     /// The time that the trial has taken so far, before and after any resume.

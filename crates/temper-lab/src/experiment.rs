@@ -30,6 +30,9 @@ pub trait Experiment {
     /// What all trials share.
     type Data;
 
+    /// Tells `config` which keys were set, where a default that was given means more than one that was not.
+    fn note_set_keys(_config: &mut Self::Config, _is_set: &dyn Fn(&str) -> bool) {}
+
     /// Checks the settings and lists the trials, always in the same order.
     fn trials(config: &Self::Config) -> Result<Vec<Self::Trial>, Invalid>;
 

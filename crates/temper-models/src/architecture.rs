@@ -9,7 +9,7 @@ use temper_nets::{
 use tproduct::{Domain, TNet, TNetConfig, Transform};
 
 use crate::error::check_fit;
-use crate::{Error, Result};
+use crate::{Error, OnnxNetwork, OnnxShape, Result};
 
 /// All that is needed to make a network again, except its weights.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,6 +26,8 @@ pub enum Architecture {
     Mlp(MlpConfig),
     /// A t-NN whose tubes are the pixel rows of all channels.
     TNet(TNetShape),
+    /// The network of an ONNX file.
+    Onnx(OnnxShape),
 }
 
 /// The architecture of a [`TNet`].
@@ -116,7 +118,7 @@ impl Architecture {
     /// An untrained network.
     ///
     /// # Errors
-    /// If a setting is out of range.
+    /// If a setting is out of range, or it is an ONNX file's, which only [`OnnxClassifier`](crate::OnnxClassifier) makes.
     pub fn init(&self, device: &Device) -> Result<Network> {
         Ok(match self {
             Self::WideResNet(config) => Network::WideResNet(config.init(device)?),
@@ -124,22 +126,36 @@ impl Architecture {
             Self::SmallCnn(config) => Network::SmallCnn(config.init(device)?),
             Self::Mlp(config) => Network::Mlp(config.init(device)?),
             Self::TNet(shape) => Network::TNet(shape.init(device)?),
+            Self::Onnx(_) => {
+                return Err(Error::Mismatch("an ONNX network cannot be made without its file".into()));
+            }
         })
+    }
+
+    /// The number of the network's outputs.
+    pub(crate) fn logits(&self) -> usize {
+        match self {
+            Self::WideResNet(config) => config.classes,
+            Self::LeNet(config) => config.classes,
+            Self::SmallCnn(config) => config.classes,
+            Self::Mlp(config) => config.widths.last().copied().unwrap_or(0),
+            Self::TNet(net) => net.outputs,
+            Self::Onnx(net) => net.logits,
+        }
     }
 
     /// Checks that the network takes images of `shape` and tells `classes` classes apart.
     pub(crate) fn check_fit(&self, shape: [usize; 3], classes: usize) -> Result<()> {
         let [channels, height, width] = shape;
-        let (takes_them, logits) = match self {
-            Self::WideResNet(config) => (config.channels == channels, config.classes),
-            Self::LeNet(config) => (config.image == shape, config.classes),
-            Self::SmallCnn(config) => (config.image == shape, config.classes),
-            Self::Mlp(config) => (
-                config.widths.first() == Some(&(channels * height * width)),
-                config.widths.last().copied().unwrap_or(0),
-            ),
-            Self::TNet(net) => ([net.inputs, net.tube_len] == [channels * height, width], net.outputs),
+        let takes_them = match self {
+            Self::WideResNet(config) => config.channels == channels,
+            Self::LeNet(config) => config.image == shape,
+            Self::SmallCnn(config) => config.image == shape,
+            Self::Mlp(config) => config.widths.first() == Some(&(channels * height * width)),
+            Self::TNet(net) => [net.inputs, net.tube_len] == [channels * height, width],
+            Self::Onnx(net) => net.image == shape,
         };
+        let logits = self.logits();
         check_fit(takes_them, format_args!("the network does not take images of shape {shape:?}"))?;
         check_fit(
             logits.max(2) == classes,
@@ -162,6 +178,8 @@ pub enum Network {
     Mlp(Mlp),
     /// A t-NN.
     TNet(TNet),
+    /// The network of an ONNX file.
+    Onnx(OnnxNetwork),
 }
 
 impl Network {
@@ -179,6 +197,7 @@ impl Network {
             Self::SmallCnn(net) => net.forward(images),
             Self::Mlp(net) => net.forward(images.flatten(1, 3)),
             Self::TNet(net) => net.forward(images.flatten(1, 2)),
+            Self::Onnx(net) => net.forward(images),
         }
     }
 }

@@ -19,6 +19,9 @@ pub enum Error {
     /// A standard network's settings are out of range.
     #[error(transparent)]
     Network(#[from] temper_nets::Error),
+    /// An ONNX file cannot be read, run or written.
+    #[error(transparent)]
+    Graph(#[from] temper_graph::Error),
     /// A t-product network's settings are out of range.
     #[error(transparent)]
     TProduct(#[from] tproduct::Error),

@@ -1,7 +1,7 @@
 //! The format: a safetensors file whose metadata holds `format`, a `checksum` and a JSON description, under
 //! `temper_model` for images and `temper_table_model` for tables. The weights are `network/PATH`, those
 //! of an ensemble's further members `network2/PATH` and so on, and the partners of test-time mixing
-//! `mixing/pool`.
+//! `mixing/pool`. A network from an ONNX file is that file's bytes, as `onnx/file`.
 
 use burn::module::Module;
 use burn::tensor::{Device, Tensor};
@@ -9,11 +9,14 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use star_ensemble::{Blend, Ensemble, Member};
 use temper_data::photos::Levels;
+use temper_graph::OnnxModel;
 use temper_train::{Archive, ArchiveError};
 
-use crate::{Architecture, Error, ImageInput, Model, Network, Result};
+use crate::error::check_fit;
+use crate::{Architecture, Error, ImageInput, Model, Network, OnnxClassifier, Result};
 
 const FORMAT: u32 = 2;
+const ONNX_FILE: &str = "onnx/file";
 
 /// What a model takes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -99,7 +102,12 @@ pub fn is_model_file(bytes: &[u8]) -> bool {
     Archive::notes_of(bytes).is_ok_and(|archive| Kind::of(&archive).is_some())
 }
 
-fn group(member: usize) -> String {
+/// Whether `bytes` are the model file of a table, of any format.
+pub fn is_table_model_file(bytes: &[u8]) -> bool {
+    Archive::notes_of(bytes).is_ok_and(|archive| Kind::of(&archive) == Some(Kind::Tables))
+}
+
+pub(crate) fn group(member: usize) -> String {
     if member == 0 { "network".into() } else { format!("network{}", member + 1) }
 }
 
@@ -179,6 +187,9 @@ impl Model {
         };
         let mut archive = Kind::Images.write(&description, &networks);
         mixing.iter().for_each(|(_, pool)| archive.put_tensor("mixing/pool", pool));
+        if let [Network::Onnx(network)] = &networks[..] {
+            archive.put_bytes(ONNX_FILE, network.file.to_bytes());
+        }
         Kind::Images.seal(archive)
     }
 
@@ -189,7 +200,18 @@ impl Model {
     pub fn from_bytes(bytes: &[u8], device: &Device) -> Result<Self> {
         let (archive, Description { architecture, input, classes, mixing, ensemble, levels, class_shares }) =
             Kind::Images.read(bytes)?;
-        let like = architecture.init(device)?;
+        let like = match architecture {
+            Architecture::Onnx(shape) => {
+                let file = OnnxModel::from_bytes(archive.bytes(ONNX_FILE)?)?;
+                let mut model = OnnxClassifier::new(file)?.model(shape.image)?;
+                check_fit(
+                    model.architecture == architecture,
+                    "its ONNX network is not the one that it describes",
+                )?;
+                model.networks.swap_remove(0)
+            }
+            _ => architecture.init(device)?,
+        };
         let model = match ensemble {
             Some(joining) => Self::of_ensemble(
                 architecture,

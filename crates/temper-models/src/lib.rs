@@ -18,16 +18,25 @@
 
 mod architecture;
 mod error;
+mod export;
 mod file;
+mod members;
 mod model;
 mod name;
+mod onnx;
+mod plain_rules;
+mod stack;
 mod table;
 mod weights;
 
 pub use architecture::{Architecture, Network, TNetShape};
 pub use error::{Error, Result};
-pub use file::is_model_file;
+pub use file::{is_model_file, is_table_model_file};
+pub use members::{Members, MembersConfig, TableRfnns};
 pub use model::{ImageInput, Model};
 pub use name::NetworkName;
+pub use onnx::{ImageLayout, OnnxClassifier, OnnxNetwork, OnnxShape};
+pub use plain_rules::{Bound, PlainRule, PlainRules};
+pub use stack::{Stack, Term};
 pub use table::{Predictor, TableModel};
 pub use weights::{Normalization, PytorchWeights};

@@ -12,7 +12,7 @@ use temper_train::class_logits;
 
 use crate::error::check_fit;
 use crate::file::Joining;
-use crate::{Architecture, Network, Result};
+use crate::{Architecture, ImageLayout, Network, Result};
 
 const MAX_SIDE: usize = 4096;
 
@@ -46,7 +46,7 @@ impl ImageInput {
         (images - per_channel(&self.mean)) / per_channel(&self.deviation)
     }
 
-    fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         let [channels, height, width] = self.shape;
         let sized =
             [1, 3].contains(&channels) && [height, width].iter().all(|side| (1..=MAX_SIDE).contains(side));
@@ -143,6 +143,44 @@ impl Model {
     pub fn with_training_images(self, images: &ImageSet) -> Self {
         let class_shares = Some(temper_data::class_shares(images.labels(), self.classes.len()));
         Self { levels: images.levels(), class_shares, ..self }
+    }
+
+    /// The same network with another normalisation.
+    ///
+    /// # Errors
+    /// If `input` does not fit it.
+    pub fn with_input(self, input: ImageInput) -> Result<Self> {
+        input.check()?;
+        check_fit(input.shape == self.input.shape, "the model takes images of another shape")?;
+        Ok(Self { input, ..self })
+    }
+
+    /// The same network with other names for its classes.
+    ///
+    /// # Errors
+    /// If their number differs.
+    pub fn with_classes(self, classes: Vec<String>) -> Result<Self> {
+        self.architecture.check_fit(self.input.shape, classes.len())?;
+        Ok(Self { classes, ..self })
+    }
+
+    /// How its network's own file takes images. [`logits`](Self::logits) always takes them channels first.
+    pub fn layout(&self) -> ImageLayout {
+        if let Architecture::Onnx(shape) = self.architecture {
+            shape.layout
+        } else {
+            ImageLayout::ChannelsFirst
+        }
+    }
+
+    /// The most images that a pass with gradients should take at once, to stay within about 2 GB. Only a network
+    /// from an ONNX file has such a limit.
+    pub fn largest_batch(&self) -> usize {
+        const VALUES: usize = 1 << 29;
+        let Network::Onnx(network) = &self.networks[0] else { return usize::MAX };
+        // An attack holds a few copies of each image too.
+        let own = 16 * self.input.shape.iter().product::<usize>();
+        1 << (VALUES / (network.graph.values_per_sample() + own)).max(1).ilog2()
     }
 
     /// Each class's share of the training images, if the model knows them.

@@ -9,9 +9,10 @@ use temper_data::dataset::{Encoder, Outcome};
 use temper_nets::{Mlp, MlpConfig};
 use temper_train::in_batches;
 
-use crate::Result;
 use crate::error::check_fit;
 use crate::file::{Joining, Kind, network};
+use crate::stack::StackDescription;
+use crate::{Result, Stack};
 
 /// What turns a table's encoded rows into answers.
 #[derive(Clone, Debug)]
@@ -21,6 +22,8 @@ pub enum Predictor {
     Ensemble(MlpConfig, Ensemble<2>),
     /// An RFNN of this config, with its rules as they fired on the training rows.
     Rfnn(RfnnConfig, Box<Rfnn>, Vec<Rule>),
+    /// Members that were fitted out of fold.
+    Stack(Box<Stack>),
 }
 
 /// A predictor with the encoder of its table.
@@ -42,6 +45,7 @@ struct Description {
 enum Architecture {
     Ensemble { member: MlpConfig, joining: Joining },
     Rfnn { config: RfnnConfig, rules: Vec<Rule> },
+    Stack(Box<StackDescription>),
 }
 
 impl TableModel {
@@ -67,6 +71,7 @@ impl TableModel {
                 )?;
                 [config.features, config.outputs]
             }
+            Predictor::Stack(stack) => stack.check()?,
         };
         check_fit(encoder.is_consistent(), "the encoder's columns do not fit each other")?;
         let needed = [encoder.inputs(), encoder.outcome().outputs()];
@@ -95,13 +100,7 @@ impl TableModel {
     /// # Errors
     /// If `inputs` has another shape.
     pub fn predict(&self, inputs: &Tensor<2>) -> Result<(Tensor<2>, Option<Tensor<2>>)> {
-        let ([rows, found], needed) = (inputs.dims(), self.encoder.inputs());
-        check_fit(
-            rows > 0 && found == needed,
-            format_args!(
-                "there are {rows} rows of {found} inputs, but the model takes one or more of {needed}"
-            ),
-        )?;
+        self.check_inputs(inputs)?;
         let classifies = matches!(self.encoder.outcome(), Outcome::Classes(_));
         match &self.predictor {
             Predictor::Ensemble(_, ensemble) => {
@@ -114,7 +113,46 @@ impl TableModel {
                 let outputs = in_batches(inputs, |batch| network.forward(batch));
                 Ok((if classifies { softmax(outputs, 1) } else { outputs }, None))
             }
+            Predictor::Stack(stack) => {
+                let (answers, spread) = stack.predict(inputs, classifies);
+                Ok((answers, Some(spread)))
+            }
         }
+    }
+
+    /// The least answer, in the target's units. A model that was fitted out of fold gives no negative price or count
+    /// where training had none. Otherwise it is −∞.
+    pub fn least_answer(&self) -> f64 {
+        let range = self.encoder.schema().target().and_then(|target| target.range);
+        let is_never_negative = range.is_some_and(|[least, _]| least >= 0.0);
+        if is_never_negative && matches!(self.predictor, Predictor::Stack(_)) {
+            0.0
+        } else {
+            f64::NEG_INFINITY
+        }
+    }
+
+    /// Half of the width of each row's interval, on the scale of [`predict`](Self::predict), if the model has one.
+    ///
+    /// # Shapes
+    /// `inputs`: `[rows, inputs]`. Output: `[rows, 1]`.
+    ///
+    /// # Errors
+    /// If `inputs` has another shape.
+    pub fn half_widths(&self, inputs: &Tensor<2>) -> Result<Option<Tensor<2>>> {
+        self.check_inputs(inputs)?;
+        Ok(if let Predictor::Stack(stack) = &self.predictor { stack.half_widths(inputs) } else { None })
+    }
+
+    fn check_inputs(&self, inputs: &Tensor<2>) -> Result<()> {
+        let [rows, found] = inputs.dims();
+        let needed = self.encoder.inputs();
+        check_fit(
+            rows > 0 && found == needed,
+            format_args!(
+                "there are {rows} rows of {found} inputs, but the model takes one or more of {needed}"
+            ),
+        )
     }
 
     /// The model file's bytes.
@@ -131,6 +169,10 @@ impl TableModel {
                 &describe(Architecture::Rfnn { config: *config, rules: rules.clone() }),
                 std::slice::from_ref(&**network),
             ),
+            Predictor::Stack(stack) => {
+                let (description, networks) = stack.take_apart();
+                Kind::Tables.write(&describe(Architecture::Stack(description.into())), &networks)
+            }
         })
     }
 
@@ -148,6 +190,7 @@ impl TableModel {
             Architecture::Rfnn { config, rules } => {
                 Predictor::Rfnn(config, network(&archive, &config.init(device)?)?.into(), rules)
             }
+            Architecture::Stack(description) => Predictor::Stack(description.load(&archive, device)?.into()),
         };
         let model = Self::new(encoder, predictor)?;
         Kind::Tables.verify(&archive)?;

@@ -58,13 +58,12 @@ fn ensemble() -> Model {
     model
 }
 
-#[test]
-fn every_architecture_comes_back_on_every_backend() -> Result<()> {
+fn every_kind() -> Result<[Model; 8]> {
     let tnet = |transform: Transform, domain| {
         let net = TNetConfig::new(48, 4, &transform).with_rank(2).with_domain(domain).init(&cpu()).unwrap();
         model(Architecture::TNet(TNetShape::of(&net).unwrap()), Network::TNet(net))
     };
-    let models = [
+    Ok([
         standard(Architecture::WideResNet(WideResNetConfig::new(10, 1, 2))),
         standard(Architecture::LeNet(LeNetConfig::new(SHAPE, 2))),
         small_mlp().with_test_time_mixing(0.6, images(2, &cpu()))?,
@@ -73,8 +72,26 @@ fn every_architecture_comes_back_on_every_backend() -> Result<()> {
         standard(named("t-nn", SHAPE, 2)),
         tnet(Transform::fourier(16)?, Domain::Original),
         tnet(Transform::fit(images(3, &cpu()))?, Domain::Transformed),
-    ];
-    for saved in models {
+    ])
+}
+
+#[test]
+fn every_architecture_is_read_back_from_its_export_and_that_from_a_model_file() -> Result<()> {
+    for saved in every_kind()? {
+        let read =
+            OnnxClassifier::new(temper_graph::OnnxModel::from_bytes(saved.to_onnx()?)?)?.model(SHAPE)?;
+        let reloaded = Model::from_bytes(&read.to_bytes(), &cpu())?;
+        assert_eq!(reloaded.classes(), saved.classes());
+        let [found, expected] =
+            [&reloaded, &saved].map(|model| model.probabilities(images(4, &cpu())).unwrap());
+        assert_close(&found, &expected, 2e-5, format_args!("{:?}", saved.architecture()));
+    }
+    Ok(())
+}
+
+#[test]
+fn every_architecture_comes_back_on_every_backend() -> Result<()> {
+    for saved in every_kind()? {
         for device in devices!(all) {
             let loaded = Model::from_bytes(&saved.to_bytes(), &device)?;
             assert_eq!((loaded.classes(), loaded.input()), (saved.classes(), saved.input()));

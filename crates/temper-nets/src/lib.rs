@@ -21,6 +21,8 @@ mod lenet;
 mod mlp;
 pub mod ops;
 mod small_cnn;
+mod table_inputs;
+mod table_mlps;
 mod wide_resnet;
 
 pub use cnn1d::{Cnn1d, Cnn1dConfig};
@@ -28,4 +30,6 @@ pub use error::{Error, Result};
 pub use lenet::{LeNet, LeNetConfig};
 pub use mlp::{Mlp, MlpConfig};
 pub use small_cnn::{SmallCnn, SmallCnnConfig};
+pub use table_inputs::{Ramp, TableInputs};
+pub use table_mlps::{TableMlps, TableMlpsConfig};
 pub use wide_resnet::{WideResNet, WideResNetConfig};

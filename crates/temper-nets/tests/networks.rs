@@ -343,3 +343,62 @@ fn settings_out_of_range_are_named() {
         );
     }
 }
+
+proptest! {
+    #![proptest_config(seeded(32))]
+
+    #[test]
+    fn any_layer_of_members_matches_burns(
+        members in 1..4usize, rows in 1..20usize, width in 1..40usize, units in 1..40usize,
+        is_scaled: bool, is_hidden: bool, tracks_rows: bool,
+    ) {
+        let dropout = DropoutConfig::new(0.0).init();
+        assert_kernel_matches(3e-5, |device| {
+            let inputs = (random([members, rows, width], 1, device) * 4.0).detach().set_require_grad(tracks_rows);
+            let weight = random([members, width, units], 2, device).require_grad();
+            let bias = random([members, 1, units], 3, device).require_grad();
+            let scale = random([members, 1, width], 4, device).set_require_grad(is_scaled);
+            let layer = MemberLayer {
+                weight: weight.clone(),
+                bias: bias.clone(),
+                scale: is_scaled.then(|| scale.clone()),
+                hidden: is_hidden.then_some(&dropout),
+            };
+            let output = layer.forward(inputs.clone());
+            let gradients = backward(&output);
+            let of_leaves = [inputs, weight, bias, scale].map(|leaf| gradient(&leaf, &gradients));
+            [numbers(&output)].into_iter().chain(of_leaves).collect()
+        });
+    }
+}
+
+#[test]
+fn members_drop_their_share_of_units_each_with_its_own_mask() {
+    let device = cpu().autodiff();
+    let dropout = DropoutConfig::new(0.25).init();
+    let bias = Tensor::<3>::full([2, 1, 4000], 30.0, &device).require_grad();
+    let weight = Tensor::zeros([2, 1, 4000], &device);
+    let layer = MemberLayer { weight, bias: bias.clone(), scale: None, hidden: Some(&dropout) };
+    let output = layer.forward(Tensor::zeros([2, 1, 1], &device));
+    let values = numbers(&output);
+    assert!((values.iter().sum::<f64>() / 8000.0 - 30.0).abs() < 1.0 && values[..4000] != values[4000..]);
+    assert_near(
+        &gradient(&bias, &output.clone().sum().backward()),
+        &numbers(&(output / 30.0)),
+        1e-5,
+        "the slopes",
+    );
+}
+
+#[test]
+fn a_tables_features_are_its_squashed_inputs_and_each_members_own_ramps() {
+    let ramp = |input, centre, slope| vec![Ramp { input, centre, slope }];
+    let features = TableInputs { inputs: 2, reach: 3.0, ramps: vec![ramp(0, 3.0, 0.5), ramp(1, 0.0, 100.0)] };
+    for device in devices!(all) {
+        let inputs = Tensor::<3>::from_data([[[4.0, 0.0], [1e6, -4.0]], [[0.0, -4.0], [0.0, 4.0]]], &device);
+        let expected = [2.4, 0.0, 0.5, 3.0, -2.4, 1.0, 0.0, -2.4, -1.0, 0.0, 2.4, 1.0];
+        assert_near(&numbers(&features.forward(inputs.clone())), &expected, 1e-5, "the kernel");
+        assert_near(&numbers(&portably(|| features.forward(inputs))), &expected, 1e-5, "Burn's operations");
+    }
+    assert!(TableInputs { inputs: 1, ..features }.check().is_err());
+}

@@ -26,7 +26,11 @@ impl Archive {
     /// The file's bytes. The notes are its metadata.
     pub fn to_bytes(&self) -> Vec<u8> {
         let views = self.tensors.iter().map(|(name, data)| {
-            let dtype = if data.dtype() == DType::F64 { Dtype::F64 } else { Dtype::F32 };
+            let dtype = match data.dtype() {
+                DType::F64 => Dtype::F64,
+                DType::U8 => Dtype::U8,
+                _ => Dtype::F32,
+            };
             (
                 name.as_str(),
                 TensorView::new(dtype, data.shape().to_vec(), data.as_bytes())
@@ -45,6 +49,7 @@ impl Archive {
                 let dtype = match view.dtype() {
                     Dtype::F64 => DType::F64,
                     Dtype::F32 => DType::F32,
+                    Dtype::U8 => DType::U8,
                     other => return Err(ArchiveError(format!("`{name}` holds {other:?} values"))),
                 };
                 Ok((name, TensorData::from_bytes_vec(view.data().to_vec(), view.shape().to_vec(), dtype)))
@@ -95,6 +100,18 @@ impl Archive {
     pub fn put_data(&mut self, name: impl Into<String>, data: TensorData) {
         self.tensors
             .insert(name.into(), if data.dtype() == DType::F64 { data } else { data.convert::<f32>() });
+    }
+
+    /// Stores plain bytes, such as another file's.
+    pub fn put_bytes(&mut self, name: impl Into<String>, bytes: Vec<u8>) {
+        let len = bytes.len();
+        self.tensors.insert(name.into(), TensorData::new(bytes, [len]));
+    }
+
+    /// What [`put_bytes`](Self::put_bytes) stored.
+    pub fn bytes(&self, name: &str) -> Result<&[u8]> {
+        let data = self.tensors.get(name).filter(|data| data.dtype() == DType::U8);
+        data.map(TensorData::as_bytes).ok_or_else(|| ArchiveError(format!("it has no bytes `{name}`")))
     }
 
     /// Every tensor, in the order of the names.

@@ -1,7 +1,8 @@
 //! The one training loop of Temper's libraries and experiments.
 //!
 //! A [`Trainer`] owns a module and its optimiser. The caller says what the loss of a [`Batch`] is,
-//! and is shown every finished epoch, where it can record, stop or take a checkpoint.
+//! and is shown every finished epoch, where it can record, stop or take a checkpoint. [`CrossFit`] trains
+//! one member per fold with it, and stops where the samples that they do not see gain no more.
 //!
 //! ```
 //! use burn::nn::LinearConfig;
@@ -23,10 +24,13 @@
 //! ```
 
 mod archive;
+mod average;
 mod batch;
 mod checkpoint;
 mod config;
+mod cross_fit;
 mod error;
+mod folds;
 mod loss;
 pub mod metrics;
 mod optimizer;
@@ -37,7 +41,9 @@ mod trainer;
 pub use archive::{Archive, ArchiveError};
 pub use batch::{Batch, in_batches, shuffled, try_in_batches};
 pub use config::TrainConfig;
+pub use cross_fit::{Check, CrossFit, CrossFitted, FoldData};
 pub use error::{Error, Result};
+pub use folds::Folds;
 pub use optimizer::{BurnOptimizer, Clipping, Optimizer};
 pub use schedule::Schedule;
 pub use targets::Targets;

@@ -376,3 +376,74 @@ fn one_logit_is_the_log_odds_of_the_second_class() -> Result<()> {
     assert!(Targets::classes(&[1, 0], 3, &cpu())?.loss(logits).is_err());
     Ok(())
 }
+
+/// Each fold's member answers one number, whatever the row.
+#[derive(Module, Debug)]
+struct Constants {
+    values: Param<Tensor<3>>,
+}
+
+#[test]
+fn members_never_see_their_own_fold_and_are_kept_at_their_best() -> Result<()> {
+    for device in devices!(all) {
+        let fit = |targets: [f32; 5], max_steps: usize| {
+            let folds = Folds::new(vec![0, 1, 0, 1, 0])?;
+            let zeros = Tensor::<2>::zeros([5, 1], &device);
+            let targets = Targets::values(Tensor::<1>::from_data(targets, &device).unsqueeze_dim(1));
+            let data = FoldData {
+                inputs: &zeros,
+                targets: &targets,
+                offsets: &(zeros.clone() + 1.0),
+                folds: &folds,
+            };
+            let optimizer = Optimizer::sgd();
+            let config = CrossFit {
+                optimizer,
+                learning_rate: 0.5,
+                batch_size: 2,
+                check_steps: 4,
+                patience: 12,
+                max_steps,
+                seed: 0,
+            };
+            let members = Constants { values: Param::from_tensor(Tensor::zeros([2, 1, 1], &device)) };
+            let mut last_step = 0;
+            let fitted = config.fit(
+                members,
+                |members, rows| rows + members.values.val(),
+                data,
+                |check| {
+                    last_step = check.steps;
+                    Flow::Continue
+                },
+            )?;
+            Result::Ok((numbers(&fitted.outputs), fitted.steps, last_step))
+        };
+        // Each step halves the way from 0 to the other fold's targets, less the offset of 1.
+        let (outputs, ..) = fit([9.0, 11.0, 9.0, 11.0, 9.0], 4)?;
+        assert_near(
+            &outputs,
+            &[10.0, 8.0, 10.0, 8.0, 10.0].map(|goal| goal * 15.0 / 16.0),
+            1e-5,
+            "four steps",
+        );
+        // Here all that a member learns is wrong for its own fold.
+        assert_eq!(fit([0.0, 2.0, 0.0, 2.0, 0.0], 1000)?, (vec![0.0; 5], 0, 12));
+    }
+    assert!(Folds::new(vec![0, 0]).is_err() && Folds::new(vec![0, 2, 2]).is_err());
+    Ok(())
+}
+
+proptest! {
+    #![proptest_config(seeded(16))]
+
+    #[test]
+    fn every_sample_is_answered_by_its_folds_member(samples in 4..700usize, count in 2..4usize, seed: u64) {
+        let of_sample = Vec::from_iter(shuffled(samples, seed).into_iter().map(|turn| (turn % 4).min(count - 1)));
+        let inputs = random([samples, 1], seed, &cpu());
+        let marks = Tensor::<1>::from_data([0.0, 10.0, 20.0], &cpu()).narrow(0, 0, count).reshape([count, 1, 1]);
+        let outputs = Folds::new(of_sample.clone()).unwrap().held_out_outputs(&inputs, |rows| rows + marks.clone());
+        let expected = numbers(&inputs).into_iter().zip(of_sample).map(|(input, fold)| input + 10.0 * fold as f64);
+        assert_near(&numbers(&outputs), &Vec::from_iter(expected), 1e-6, "the outputs");
+    }
+}

@@ -12,8 +12,7 @@ fn houses(numbers: std::ops::Range<u32>) -> temper::Result<Table> {
 
 fn main() -> temper::Result<()> {
     let training = Dataset::new(houses(0..200)?, &TargetColumn::Name("price".into()), None)?;
-    let params = StarParams { d: 2, ..StarParams::default() };
-    let model = params.fit(&training, |_event| ())?;
+    let model = StarParams::default().fit(&training, |_event| ())?;
 
     let unseen = houses(200..260)?;
     println!("{}", model.evaluate(&unseen)?);
@@ -21,8 +20,10 @@ fn main() -> temper::Result<()> {
     let path = std::env::temp_dir().join("houses.temper");
     model.save(&path)?;
     let model = TableModel::load(&path, &Device::default())?;
-    if let Some(Prediction::Amount { value, .. }) = model.predict(&unseen)?.get(0) {
-        println!("The first house should cost {value:.0}.");
+    if let Some(Prediction::Amount { value, interval: Some([lower, upper]), .. }) =
+        model.predict(&unseen)?.get(0)
+    {
+        println!("The first house should cost {value:.0}, or from {lower:.0} to {upper:.0}.");
     }
     Ok(())
 }

@@ -23,11 +23,14 @@ impl LossWatch {
         Self { guess: shares.map(|share| -share * share.ln()).sum(), peak: 0.0 }
     }
 
-    /// For a table. Its amounts are scaled to the variance 1, and a guess is their mean.
+    /// For the squared error of amounts with a variance of about 1. A guess is their mean.
+    pub fn of_scaled_amounts() -> Self {
+        Self { guess: 1.0, peak: 0.0 }
+    }
+
+    /// For a table's target.
     pub fn of_table(dataset: &Dataset) -> Self {
-        dataset
-            .labels(dataset.rows())
-            .map_or(Self { guess: 1.0, peak: 0.0 }, |labels| Self::of_classes(&labels))
+        dataset.labels(dataset.rows()).map_or(Self::of_scaled_amounts(), |labels| Self::of_classes(&labels))
     }
 
     /// Notes an epoch's mean loss.

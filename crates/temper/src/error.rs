@@ -22,6 +22,9 @@ pub enum Error {
     /// A model cannot be made, read or applied.
     #[error(transparent)]
     Model(#[from] temper_models::Error),
+    /// A network's settings are out of range.
+    #[error(transparent)]
+    Network(#[from] temper_nets::Error),
     /// The data and the model do not belong together.
     #[error("{0}")]
     Mismatch(String),

@@ -2,7 +2,7 @@
 
 use star_ensemble::Scores;
 
-use crate::table::Verdict;
+use crate::table::{StarScores, Validation};
 use crate::{Error, Flow, Result};
 
 /// Something that happened during a long call.
@@ -11,25 +11,21 @@ use crate::{Error, Flow, Result};
 pub enum Event<'a> {
     /// This share of the work, from 0 to 1, is done.
     Progress(f64),
-    /// A first fit was scored on rows that it did not see.
-    Validated {
-        /// The number of those rows.
-        rows: usize,
-        /// Its scores.
-        verdict: &'a Verdict,
-    },
-    /// A fuzzy network's number of rules was chosen on validation rows.
+    /// These columns have so many training values that lie far from all their others. A feature's are treated as
+    /// unknown, and the target's as the nearest of the others.
+    Wild(&'a [(&'a str, usize)]),
+    /// Training rows were scored by networks that did not see them.
+    Validated(&'a Validation),
+    /// The fuzzy networks' number of rules was chosen out of fold.
     RulesChosen {
         /// The number that was best.
         rules: usize,
         /// Those that were tried.
         candidates: &'a [usize],
-        /// The number of validation rows.
-        rows: usize,
-        /// The best network's scores on them.
-        verdict: &'a Verdict,
     },
-    /// The finished ensemble was scored on its training rows.
+    /// The kinds of member were blended, and the star was tried.
+    Star(&'a StarScores),
+    /// The finished ensemble of one of the paper's methods was scored on its training rows.
     Members {
         /// Each member's weight.
         weights: &'a [f32],

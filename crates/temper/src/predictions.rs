@@ -22,6 +22,8 @@ pub enum Prediction<'a> {
         value: f64,
         /// For an ensemble, the standard deviation of its members' values.
         spread: Option<f64>,
+        /// The lower and the upper end of a range that holds the target for the share `coverage` of new rows.
+        interval: Option<[f64; 2]>,
     },
 }
 
@@ -34,7 +36,11 @@ pub struct Predictions {
     pub(crate) values: Vec<f64>,
     /// Like `values`, or empty.
     pub(crate) spreads: Vec<f64>,
+    /// One for each row, or none.
+    pub(crate) intervals: Vec<[f64; 2]>,
     pub(crate) imputed: usize,
+    /// Each unusual cell's row and column, in the order of the rows.
+    pub(crate) unusual: Vec<(usize, String)>,
 }
 
 impl Predictions {
@@ -62,6 +68,13 @@ impl Predictions {
         self.imputed
     }
 
+    /// The columns in which number `row`, from 0, is far outside the training data or has a category that training
+    /// did not see. Except with the paper's methods, the answer does not take such a cell at its word.
+    pub fn unusual(&self, row: usize) -> impl Iterator<Item = &str> {
+        let cells = &self.unusual[self.unusual.partition_point(|(earlier, _)| *earlier < row)..];
+        cells.iter().take_while(move |(own, _)| *own == row).map(|(_, column)| column.as_str())
+    }
+
     /// Answer number `row`, from 0.
     pub fn get(&self, row: usize) -> Option<Prediction<'_>> {
         let values = self.values.chunks(self.width()).nth(row)?;
@@ -69,7 +82,9 @@ impl Predictions {
         let spread = self.spreads.get(row * self.width() + best).copied();
         Some(match self.classes.get(best) {
             Some(label) => Prediction::Class { label, probabilities: values, spread },
-            None => Prediction::Amount { value: values[0], spread },
+            None => {
+                Prediction::Amount { value: values[0], spread, interval: self.intervals.get(row).copied() }
+            }
         })
     }
 

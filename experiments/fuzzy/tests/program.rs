@@ -29,7 +29,7 @@ dgp_inducing = 8
 dgp_samples = 5
 dgp_steps = 40
 "#;
-const FIT: &str = "--set rules=[2,3] --set epochs=80 --set learning_rate=0.03";
+const FIT: &str = "--set rules=[2,3] --set epochs=30 --set learning_rate=0.03";
 
 /// With `rooms.csv`: `room` follows from `x`, and `heat` from both coordinates.
 fn sandbox() -> Sandbox {
@@ -120,7 +120,10 @@ fn a_killed_search_goes_on_to_the_same_results() {
 fn a_fitted_model_predicts_and_explains_in_the_users_words() {
     let sandbox = sandbox();
     let (_, stderr) = sandbox.run(&format!("fit rooms.csv --model model {FIT}"));
-    assert!(stderr.contains("the best of [2, 3]: accuracy 1.000"), "{stderr}");
+    assert!(
+        stderr.contains("the best of [2, 3]") && stderr.contains("in 5 folds: accuracy 1.000"),
+        "{stderr}"
+    );
     let (predictions, _) = sandbox.run("predict rooms.csv --model model");
     assert!(
         predictions
@@ -131,21 +134,11 @@ fn a_fitted_model_predicts_and_explains_in_the_users_words() {
     );
 
     let (rules, _) = sandbox.run("rules --model model");
-    let shares =
-        rules.lines().filter_map(|line| line.strip_prefix("Rule ")?.split(' ').nth(1)?.parse::<f64>().ok());
-    assert!((shares.sum::<f64>() - 100.0).abs() < 0.2, "{rules}");
-    let means = rules
-        .lines()
-        .filter(|line| line.trim().starts_with("<x>"))
-        .map(|line| line.split_whitespace().last().unwrap().parse::<f64>().unwrap());
+    let middle = "if 1050 < <x> ≤ 1150, then `room` is =1+1.\n  It covers 33.3 % of the training rows, in which `room` is =1+1 (100 %).";
+    assert!(rules.lines().count() == 7 && rules.contains("on 100.0 % of unseen rows"), "{rules}");
+    let (explained, _) = sandbox.run("explain rooms.csv --model model --row 2");
     assert!(
-        means.clone().count() >= 2 && means.into_iter().all(|mean| (1000.0..1207.0).contains(&mean)),
-        "{rules}"
-    );
-    let (explained, _) = sandbox.run("explain rooms.csv --model model --row 3");
-    assert!(
-        explained.starts_with("Row 3: `room` is predicted to be séjour (")
-            && explained.contains(" % and says "),
+        explained.starts_with("Row 2: `room` is predicted to be =1+1 (") && explained.contains(middle),
         "{explained}"
     );
     assert!(
@@ -234,5 +227,6 @@ fn a_stored_model_predicts_and_has_its_rules() {
     sandbox.copy_in(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1"));
     sandbox.run("predict rows.csv --model model.temper --out found.csv");
     sandbox.assert_alike("found.csv", "predictions.csv");
-    assert_eq!(sandbox.run("rules --model model.temper").0.matches("% of the firing").count(), 2);
+    assert_eq!(sandbox.run("rules --model model.temper").0.matches("% of the training rows").count(), 2);
+    assert!(sandbox.run("explain rows.csv --model model.temper --row 1").0.contains("Here it fires"));
 }

@@ -40,8 +40,7 @@ pub struct Config {
 
 impl Default for Config {
     fn default() -> Self {
-        let StarParams { hidden, dropout, learning_rate, weight_decay, warmup_share, .. } =
-            StarParams::default();
+        let StarParams { dropout, warmup_share, .. } = StarParams::default();
         Self {
             dataset: DatasetName::Boston,
             table: TableSource::default(),
@@ -49,12 +48,12 @@ impl Default for Config {
             methods: Method::ALL.into(),
             d: (1..=5).collect(),
             repeats: 5,
-            hidden,
+            hidden: StarParams::PAPER_HIDDEN.into(),
             dropout,
             epochs: 30,
             batch_size: 32,
-            learning_rate,
-            weight_decay,
+            learning_rate: StarParams::PAPER_RATE,
+            weight_decay: 0.0,
             snapshot_sgd_rate: 0.0,
             warmup_share,
         }
@@ -71,16 +70,16 @@ impl Config {
         self.params().check_keys()
     }
 
-    /// The members and their training, as `fit` has them.
+    /// The members and their training, as `fit` has them for the paper's methods.
     pub(crate) fn params(&self) -> StarParams {
         let Self { dropout, learning_rate, weight_decay, warmup_share, .. } = *self;
         StarParams {
-            hidden: self.hidden.clone(),
+            hidden: Some(self.hidden.clone()),
             dropout,
             epochs: self.epochs.into(),
             batch_size: self.batch_size.into(),
-            learning_rate,
-            weight_decay,
+            learning_rate: Some(learning_rate),
+            weight_decay: Some(weight_decay),
             warmup_share,
             ..StarParams::default()
         }

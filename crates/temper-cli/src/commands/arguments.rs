@@ -15,9 +15,11 @@ pub(super) enum Command {
     Predict(Predict),
     /// Score a saved model on labelled data, beside the trivial predictor
     Evaluate(Evaluate),
-    /// Print a saved model's rules, in the columns' own units
+    /// Write a saved model as an ONNX file, with its scaling inside
+    Export(Export),
+    /// Print a few plain rules that imitate a saved model
     Rules(Saved),
-    /// Show which rules fire for one row, and what each of them says
+    /// Show the answer for one row, and the rule that it meets
     Explain(Explain),
 }
 
@@ -79,6 +81,15 @@ pub(super) struct Evaluate {
     /// The folder for the results and the report [default: runs/evaluate-<digest of model and data>]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct Export {
+    #[command(flatten)]
+    pub saved: Saved,
+    /// The ONNX file to write
+    #[arg(long, value_name = "FILE.onnx")]
+    pub out: PathBuf,
 }
 
 #[derive(Debug, Args)]

@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use indicatif::ProgressBar;
 use temper::evaluation::significant;
+use temper::table::{MemberScore, StarScores};
 use temper::{Device, Event, Options};
 
 use super::arguments::Applied;
@@ -43,17 +44,21 @@ impl ToolContext {
     pub fn show(&self, event: Event<'_>) {
         match event {
             Event::Progress(share) => self.reached(share),
-            Event::Validated { rows, verdict } => {
-                self.note(format_args!("On {rows} rows that a first fit did not see: {verdict}"))
+            Event::Wild(columns) => {
+                let counts = Vec::from_iter(
+                    columns.iter().take(10).map(|(column, count)| format!("{count} in `{column}`")),
+                );
+                let more = if columns.len() > counts.len() { ", and more" } else { "" };
+                self.note(format_args!(
+                    "Values far from all others, not taken at their word: {}{more}",
+                    counts.join(", ")
+                ));
             }
-            Event::RulesChosen { rules, candidates, rows, verdict } => {
-                let best = if candidates.len() > 1 {
-                    format!(", the best of {candidates:?}")
-                } else {
-                    String::new()
-                };
-                self.note(format_args!("On {rows} validation rows, with {rules} rules{best}: {verdict}"));
+            Event::Validated(validation) => self.note(validation),
+            Event::RulesChosen { rules, candidates } if candidates.len() > 1 => {
+                self.note(format_args!("Networks of {rules} fuzzy rules are the best of {candidates:?}."));
             }
+            Event::Star(scores) => self.show_star(scores),
             Event::Members { weights, scores } => {
                 let members =
                     (1..).zip(weights).map(|(member, weight)| [format!("{member}"), format!("{weight:.3}")]);
@@ -78,6 +83,24 @@ impl ToolContext {
             }
             _ => {}
         }
+    }
+
+    fn show_star(&self, scores: &StarScores) {
+        let row = |member: &MemberScore| {
+            vec![member.kind.to_owned(), format!("{:.3}", member.weight), significant(member.loss, 4)]
+        };
+        self.note(SummaryTable {
+            title: "The members, out of fold".into(),
+            header: ["kind", "weight", "loss"].map(String::from).into(),
+            rows: scores.members.iter().map(row).collect(),
+        });
+        let [without, with] = [scores.without_star, scores.with_star].map(|loss| significant(loss, 4));
+        let verdict =
+            if scores.keeps_star { "so it is kept" } else { "which is too little, so it is left out" };
+        let gain = 100.0 * (1.0 - scores.with_star / scores.without_star).max(0.0);
+        self.note(format_args!(
+            "The star takes the blend's loss from {without} to {with}, a gain of {gain:.1} %, {verdict}."
+        ));
     }
 }
 

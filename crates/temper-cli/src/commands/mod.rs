@@ -4,6 +4,7 @@ mod arguments;
 mod context;
 mod evaluate;
 mod explain;
+mod export;
 mod fit;
 mod predict;
 mod tools;
@@ -36,12 +37,12 @@ pub struct Commands {
 }
 
 impl Commands {
-    /// `predict` and `evaluate`, for the models that a study saves.
+    /// `predict`, `evaluate` and `export`, for the models that a study saves.
     pub const fn on(input: Input) -> Self {
         Self { input, fit: None, has_rules: false }
     }
 
-    /// `fit` by `T`, `predict` and `evaluate`.
+    /// `fit` by `T`, `predict`, `evaluate` and `export`.
     pub const fn fitting<T: Tool>() -> Self {
         Self { fit: Some(fit::Fitter::of::<T>()), ..Self::on(T::INPUT) }
     }
@@ -57,6 +58,7 @@ impl Commands {
             ("fit", self.fit.is_some()),
             ("predict", true),
             ("evaluate", true),
+            ("export", true),
             ("rules", self.has_rules),
             ("explain", self.has_rules),
         ];
@@ -92,6 +94,7 @@ impl Commands {
             Command::Fit(arguments) => self.fit.map_or(Ok(()), |fitter| (fitter.run)(&arguments)),
             Command::Predict(arguments) => predict::run(&arguments, self.input),
             Command::Evaluate(arguments) => evaluate::run(&arguments, self.input),
+            Command::Export(arguments) => export::run(&arguments),
             Command::Rules(arguments) => explain::rules(&arguments),
             Command::Explain(arguments) => explain::row(&arguments),
         }

@@ -8,7 +8,7 @@ use temper::table::Part;
 use temper::{ImageModel, Output, Prediction, TableModel};
 use temper_data::dataset::Outcome;
 use temper_data::photos;
-use temper_data::table::{Kind, Role, date_text};
+use temper_data::table::{Kind, date_text};
 
 use super::arguments::{Applied, Predict};
 use super::{Input, ToolContext};
@@ -72,9 +72,7 @@ impl Notation {
 
     fn of(model: &TableModel) -> Self {
         let Outcome::Amount { deviation, .. } = model.encoder().outcome() else { return Self::SHARES };
-        let schema = model.encoder().schema();
-        let is_date =
-            schema.columns.iter().any(|column| column.role == Role::Target && column.kind == Kind::Date);
+        let is_date = model.encoder().schema().target().is_some_and(|target| target.kind == Kind::Date);
         Self { decimals: decimals(*deviation, 6), is_date }
     }
 
@@ -83,23 +81,29 @@ impl Notation {
         prediction: Prediction<'_>,
         out: &mut PredictionWriter<'_>,
     ) -> std::result::Result<(), Failure> {
-        let decimals = self.decimals;
-        let (numbers, spread) = match &prediction {
+        match prediction {
             Prediction::Class { label, probabilities, spread } => {
                 out.text(label)?;
-                (*probabilities, spread)
+                probabilities.iter().chain(&spread).try_for_each(|number| self.write_number(*number, out))
             }
-            Prediction::Amount { value, spread } if self.is_date => {
-                out.text(&date_text(*value))?;
-                (&[][..], spread)
+            Prediction::Amount { value, spread, interval } => {
+                self.write_amount(value, out)?;
+                spread.into_iter().try_for_each(|spread| self.write_number(spread, out))?;
+                interval.into_iter().flatten().try_for_each(|end| self.write_amount(end, out))
             }
-            Prediction::Amount { value, spread } => (std::slice::from_ref(value), spread),
-        };
-        numbers.iter().chain(spread).try_for_each(|number| out.number(format_args!("{number:.decimals$}")))
+        }
+    }
+
+    fn write_amount(self, value: f64, out: &mut PredictionWriter<'_>) -> std::result::Result<(), Failure> {
+        if self.is_date { out.text(&date_text(value)) } else { self.write_number(value, out) }
+    }
+
+    fn write_number(self, number: f64, out: &mut PredictionWriter<'_>) -> std::result::Result<(), Failure> {
+        out.number(format_args!("{number:.*}", self.decimals))
     }
 }
 
-/// For each row its answer, its line, and its identifiers.
+/// For each row its answer, its unusual columns, its line, and its identifiers.
 fn of_table(
     model: &TableModel,
     path: &Path,
@@ -110,6 +114,7 @@ fn of_table(
     let notation = Notation::of(model);
     let mut rows = 0;
     let mut imputed = 0;
+    let mut unusual_rows = 0;
     let mut remarks = Vec::new();
     model.predict_file(path, options, |part| {
         if rows == 0 {
@@ -117,8 +122,11 @@ fn of_table(
             remarks = part.table.remarks().to_vec();
         }
         let identifiers = Vec::from_iter(part.table.identifiers());
-        for (row, prediction) in part.rows.clone().zip(part.predictions.iter()) {
+        for (place, (row, prediction)) in part.rows.clone().zip(part.predictions.iter()).enumerate() {
             notation.write(prediction, out)?;
+            let unusual = Vec::from_iter(part.predictions.unusual(place));
+            unusual_rows += usize::from(!unusual.is_empty());
+            out.text(&unusual.join("; "))?;
             out.number(part.table.lines()[row])?;
             identifiers.iter().try_for_each(|column| out.text(&column.text(row).unwrap_or_default()))?;
             out.end_row()?;
@@ -127,7 +135,9 @@ fn of_table(
         imputed += part.predictions.imputed();
         Ok::<_, Failure>(())
     })?;
-    let remarks = imputation(imputed).into_iter().chain(remarks).map(|remark| format!("; {remark}"));
+    let unusual = (unusual_rows > 0).then(|| format!("rows with cells named in `unusual`: {unusual_rows}"));
+    let remarks =
+        imputation(imputed).into_iter().chain(unusual).chain(remarks).map(|remark| format!("; {remark}"));
     context.note(format_args!("Data: {rows} rows{}", String::from_iter(remarks)));
     Ok(())
 }
@@ -144,7 +154,10 @@ fn table_header(part: &Part<'_>) -> Vec<String> {
     {
         names.push("spread".into());
     }
-    names.push("line".into());
+    if let Some(Prediction::Amount { interval: Some(_), .. }) = part.predictions.get(0) {
+        names.extend(["lower", "upper"].map(String::from));
+    }
+    names.extend(["unusual", "line"].map(String::from));
     let mut taken = HashSet::<String>::from_iter(names.iter().cloned());
     for column in part.table.identifiers() {
         let mut name = column.name().to_owned();

@@ -66,10 +66,12 @@ impl Tool for FuzzyParams {
     ) -> Result<Vec<u8>, Failure> {
         let params = Self { seed, device: Some(context.device().clone()), ..config.params.clone() };
         let model = fit_table(&config.source, &params, path, context)?;
+        let book = model.rules()?;
         context.note(format_args!(
-            "Trained {} rules on all rows. `rules --model FILE` prints them.",
-            model.rules()?.rules.len()
+            "`rules --model FILE` prints {} plain rules that imitate it.",
+            book.rules.len()
         ));
+        context.note(super::explain::agreement(&model, &book));
         Ok(model.to_bytes())
     }
 }
@@ -90,7 +92,8 @@ impl Default for OnImages {
 
 impl Tool for CascadeParams {
     const INPUT: Input = Input::Images;
-    const DATA: &'static str = "a folder with one subfolder of images per class, or CIFAR or IDX files";
+    const DATA: &'static str =
+        "a folder with one subfolder of images per class, CIFAR or IDX files, or an .npz file";
     type FitConfig = OnImages;
 
     fn fit(config: &OnImages, path: &Path, seed: u64, context: &ToolContext) -> Result<Vec<u8>, Failure> {

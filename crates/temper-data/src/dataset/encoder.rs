@@ -8,8 +8,9 @@ use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 
-use super::feature::{Categories, Coding, Feature, moments};
-use super::{Dataset, Outcome, Scaling};
+use super::feature::{Categories, Coding, Feature, Reading, moments};
+use super::robust::{Sample, stand_ins};
+use super::{Dataset, Meaning, Outcome, Scaling};
 use crate::table::{ColumnSchema, Kind, MAX_CELLS, Naming, Options, Role, Schema, Table, TableProblem};
 use crate::{Error, Result};
 
@@ -58,6 +59,18 @@ pub struct Encoded {
     pub shape: [usize; 2],
     /// The cells that were missing, or of a category that training did not see.
     pub imputed: usize,
+    /// The cells of a category that training did not see, and under [`Scaling::Robust`] the numbers that are far
+    /// outside the training values. They are in the order of the rows.
+    pub unusual: Vec<UnusualCell>,
+}
+
+/// A cell that is unlike those of the training rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct UnusualCell {
+    /// Its place among the encoded rows.
+    pub row: usize,
+    /// Its column's place in [`Encoder::feature_inputs`].
+    pub feature: usize,
 }
 
 impl Encoded {
@@ -80,18 +93,40 @@ impl Dataset {
         let columns = self.table.columns();
         let feature = |(index, categorical): &(usize, bool)| {
             let column = &columns[*index];
-            let code = if *categorical { Coding::of_categories } else { Coding::of_numbers };
-            Feature { name: column.name().to_owned(), place: *index, coding: code(column, rows, scaling) }
+            let coding = if *categorical {
+                Coding::of_categories(column, rows, scaling)
+            } else {
+                Coding::of_numbers(
+                    column,
+                    rows,
+                    scaling,
+                    self.table.schema().columns[*index].kind == Kind::Date,
+                )
+            };
+            Feature { name: column.name().to_owned(), place: *index, coding }
         };
+        let mut features = Vec::from_iter(self.features.iter().map(feature));
+        let sample = |(index, feature): (usize, &Feature)| match &feature.coding {
+            Coding::Robust(coding) => Some(Sample::new(index, coding, &columns[feature.place], rows)),
+            _ => None,
+        };
+        let samples = Vec::from_iter(features.iter().enumerate().filter_map(sample));
+        for (index, stand_in) in stand_ins(&samples) {
+            if let Coding::Robust(coding) = &mut features[index].coding {
+                coding.stand_in = Some(stand_in);
+            }
+        }
         let outcome = self.classes().map(<[_]>::to_vec).map_or_else(
             || {
-                let (mean, deviation) = moments(self.amounts(rows).into_iter());
+                let amounts =
+                    if scaling == Scaling::Robust { self.tame_amounts(rows) } else { self.amounts(rows) };
+                let (mean, deviation) = moments(amounts.into_iter());
                 Outcome::Amount { mean, deviation }
             },
             Outcome::Classes,
         );
         Encoder {
-            features: self.features.iter().map(feature).collect(),
+            features,
             target: columns[self.target].name().to_owned(),
             target_place: self.target,
             class_shares: self.labels(rows).map(|labels| crate::class_shares(&labels, outcome.outputs())),
@@ -104,22 +139,33 @@ impl Dataset {
 }
 
 impl Encoder {
-    /// The number of inputs: one for a column of numbers, and one for each category.
+    /// The number of inputs, which [`meanings`](Self::meanings) describes.
     pub fn inputs(&self) -> usize {
         self.features.iter().map(|feature| feature.coding.inputs()).sum()
+    }
+
+    /// The columns that it encodes, in the order of their inputs.
+    pub fn features(&self) -> &[Feature] {
+        &self.features
+    }
+
+    /// What each input stands for.
+    pub fn meanings(&self) -> Vec<Meaning> {
+        self.features.iter().flat_map(Feature::meanings).collect()
     }
 
     /// Each input's name, and the `[centre, unit]` for which `centre + unit · input` is in the
     /// column's own units. A category's input is then 0 or 1.
     pub fn input_units(&self) -> Vec<(String, [f64; 2])> {
-        let units = |Feature { name, coding, .. }: &Feature| match coding {
-            Coding::Number { centre, unit, .. } => vec![(name.clone(), [*centre, *unit])],
-            Coding::Category { shares, off } => {
-                let scale = [-off / (1.0 - off), 1.0 / (1.0 - off)];
-                shares.iter().map(|(category, _)| (format!("{name} = {category}"), scale)).collect()
+        let units = |meaning| match meaning {
+            Meaning::Amount { column, centre, unit, .. } => (column, [centre, unit]),
+            Meaning::Category { subject, category, off } => {
+                let name = format!("{subject} = {}", category.as_deref().unwrap_or("missing"));
+                (name, [-off / (1.0 - off), 1.0 / (1.0 - off)])
             }
+            Meaning::Phase => ("phase".to_owned(), [0.0, 1.0]),
         };
-        self.features.iter().flat_map(units).collect()
+        self.meanings().into_iter().map(units).collect()
     }
 
     /// The target's name.
@@ -195,7 +241,7 @@ impl Encoder {
         let kind = if let Outcome::Classes(_) = self.outcome { Kind::Code } else { Kind::Number };
         columns[self.target_place] = ColumnSchema::new(self.target.clone(), kind, Role::Target);
         for Feature { name, place, coding } in &self.features {
-            let kind = if let Coding::Number { .. } = coding { Kind::Number } else { Kind::Code };
+            let kind = if let Coding::Category { .. } = coding { Kind::Code } else { Kind::Number };
             columns[*place] = ColumnSchema::new(name.clone(), kind, Role::Feature);
         }
         Schema::of_format_1(if self.named { Naming::Header } else { Naming::Position }, columns)
@@ -204,7 +250,12 @@ impl Encoder {
     /// Whether its parts fit each other, as they do unless a file was damaged.
     pub fn is_consistent(&self) -> bool {
         let mut places = self.features.iter().map(|feature| feature.place).chain([self.target_place]);
+        let has_its_stand_in = |feature: &Feature| match &feature.coding {
+            Coding::Robust(coding) => coding.stand_in.is_none_or(|other| other.feature < self.features.len()),
+            _ => true,
+        };
         self.columns <= crate::table::MAX_COLUMNS + 1
+            && self.features.iter().all(|feature| feature.coding.inputs() > 0 && has_its_stand_in(feature))
             && self.class_shares.as_ref().is_none_or(|shares| shares.len() == self.outcome.outputs())
             && places.all(|place| place < self.columns)
             && self.schema.as_ref().is_none_or(|schema| schema.columns.len() == self.columns)
@@ -259,22 +310,47 @@ impl Encoder {
             return Err(table.error(TableProblem::TooLarge));
         }
         for feature in &self.features {
-            if let (Coding::Number { .. }, Some(place)) = (&feature.coding, places[feature.place]) {
+            if let (Coding::Number { .. } | Coding::Robust(_), Some(place)) =
+                (&feature.coding, places[feature.place])
+            {
                 table.check_numbers(place)?;
             }
         }
-        let mut values = vec![0.0; rows.len() * inputs];
-        let mut imputed = 0;
-        for (rows, block) in rows.chunks(BLOCK_ROWS).zip(values.chunks_mut(BLOCK_ROWS * inputs)) {
-            let mut first = 0;
-            for feature in &self.features {
+        let values = vec![0.0; rows.len() * inputs];
+        let mut encoded = Encoded { values, shape: [rows.len(), inputs], imputed: 0, unusual: Vec::new() };
+        let starts = Vec::from_iter(self.feature_inputs().into_iter().map(|(_, inputs)| inputs.start));
+        for (first_row, rows) in (0..).step_by(BLOCK_ROWS).zip(rows.chunks(BLOCK_ROWS)) {
+            for (index, feature) in self.features.iter().enumerate() {
                 let column = places[feature.place].map(|place| &table.columns()[place]);
-                imputed += feature
-                    .coding
-                    .encode(column, rows.iter().copied().zip(block[first..].chunks_mut(inputs)));
-                first += feature.coding.inputs();
+                let slots = encoded.values[first_row * inputs + starts[index]..].chunks_mut(inputs);
+                let readings = feature.coding.encode(column, rows.iter().copied().zip(slots));
+                for (row, reading) in (first_row..).zip(readings) {
+                    encoded.imputed +=
+                        usize::from(matches!(reading, Reading::Imputed | Reading::UnseenCategory));
+                    if matches!(reading, Reading::Unusual | Reading::UnseenCategory) {
+                        encoded.unusual.push(UnusualCell { row, feature: index });
+                    }
+                }
             }
         }
-        Ok(Encoded { values, shape: [rows.len(), inputs], imputed })
+        encoded.unusual.sort_unstable();
+        self.use_stand_ins(&mut encoded, &starts);
+        Ok(encoded)
+    }
+
+    /// Replaces each unusual number by what a column that goes with it says, unless that is unusual too.
+    /// `starts` has each feature's first input.
+    fn use_stand_ins(&self, encoded: &mut Encoded, starts: &[usize]) {
+        let inputs = encoded.shape[1];
+        for UnusualCell { row, feature } in encoded.unusual.iter().copied() {
+            if let Coding::Robust(coding) = &self.features[feature].coding
+                && let Some(other) = coding.stand_in
+                && encoded.unusual.binary_search(&UnusualCell { row, feature: other.feature }).is_err()
+            {
+                let values = &mut encoded.values[row * inputs..];
+                values[starts[feature]] =
+                    (other.offset + other.slope * f64::from(values[starts[other.feature]])) as f32;
+            }
+        }
     }
 }

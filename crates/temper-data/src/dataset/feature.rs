@@ -4,13 +4,14 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::robust::Robust;
 use crate::table::Column;
 use crate::table::words::{label_key, label_number, lone_label_key};
 
 /// A column's most common categories get an input each. The others count as missing.
 const MAX_CATEGORIES: usize = 256;
 /// Scaled values are held within this, so that no typing error overflows a network.
-const LARGEST_INPUT: f64 = 1e6;
+pub const LARGEST_INPUT: f64 = 1e6;
 
 /// How numbers are scaled, by the training rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +20,9 @@ pub enum Scaling {
     Standard,
     /// To the range from −1 to 1.
     Range,
+    /// By the median and the interquartile range. Gaps and the cycles of dates get inputs of their own, and a
+    /// cell that is far outside the training values is [unusual](super::Encoded::unusual) and not believed.
+    Robust,
 }
 
 /// The mean and the standard deviation, or 1 in place of none.
@@ -32,29 +36,60 @@ pub(super) fn moments(values: impl Iterator<Item = f64> + Clone) -> (f64, f64) {
 /// A column of the training table, and what was learnt of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Feature {
+#[non_exhaustive]
+pub struct Feature {
+    /// Its name.
     pub name: String,
     /// Among the training table's columns, from 0.
     pub place: usize,
+    /// How its cells become inputs.
     pub coding: Coding,
 }
 
+/// How a column's cells become a network's inputs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase", deny_unknown_fields)]
-pub(super) enum Coding {
-    /// One input, `(value − centre) / unit`. A gap is `mean`.
-    Number { mean: f64, centre: f64, unit: f64 },
-    /// An input for each category, `off` or 1. A gap is each category's share of the training rows.
-    Category { shares: Vec<(String, f64)>, off: f64 },
+pub enum Coding {
+    /// One input, `(value − centre) / unit`.
+    Number {
+        /// What fills a gap.
+        mean: f64,
+        /// The value whose input is 0.
+        centre: f64,
+        /// It is 0 for a constant, whose input is always 0.
+        unit: f64,
+    },
+    /// An input for each category, `off` or 1. What is unknown is each category's share of the training rows.
+    Category {
+        /// The categories with their shares, the most common first.
+        shares: Vec<(String, f64)>,
+        /// The input of each category that a cell does not have.
+        off: f64,
+        /// Whether a gap is one more category. Otherwise it is unknown.
+        #[serde(default)]
+        flags_gaps: bool,
+    },
+    /// A number under [`Scaling::Robust`].
+    Robust(Robust),
+}
+
+/// What encoding made of a cell.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Reading {
+    Known,
+    Imputed,
+    UnseenCategory,
+    Unusual,
 }
 
 impl Coding {
-    pub fn of_numbers(column: &Column, rows: &[usize], scaling: Scaling) -> Self {
+    pub(super) fn of_numbers(column: &Column, rows: &[usize], scaling: Scaling, is_date: bool) -> Self {
         let values =
             Vec::from_iter(rows.iter().map(|row| column.numbers()[*row]).filter(|value| !value.is_nan()));
         let (mean, deviation) = moments(values.iter().copied());
         let [low, high] = [f64::min, f64::max].map(|extreme| values.iter().copied().fold(mean, extreme));
         match scaling {
+            Scaling::Robust => Self::Robust(Robust::new(column, rows, is_date)),
             // Nothing can be learnt of a constant column, so its other values must not move a prediction.
             _ if low == high => Self::Number { mean, centre: mean, unit: 0.0 },
             Scaling::Standard => Self::Number { mean, centre: mean, unit: deviation },
@@ -62,7 +97,7 @@ impl Coding {
         }
     }
 
-    pub fn of_categories(column: &Column, rows: &[usize], scaling: Scaling) -> Self {
+    pub(super) fn of_categories(column: &Column, rows: &[usize], scaling: Scaling) -> Self {
         let mut counts = HashMap::new();
         rows.iter()
             .filter_map(|row| column.text(*row))
@@ -75,49 +110,64 @@ impl Coding {
         if shares.is_empty() {
             shares.push((String::new(), 0.0));
         }
-        Self::Category { shares, off: if scaling == Scaling::Range { -1.0 } else { 0.0 } }
-    }
-
-    pub fn inputs(&self) -> usize {
-        match self {
-            Self::Number { .. } => 1,
-            Self::Category { shares, .. } => shares.len(),
+        Self::Category {
+            shares,
+            off: if scaling == Scaling::Range { -1.0 } else { 0.0 },
+            flags_gaps: scaling == Scaling::Robust && total < rows.len() as f64,
         }
     }
 
-    /// Writes the inputs of each of `rows` at the start of its slot, and returns the number of gaps. Without a
-    /// `column`, they are the zeros that a sparse file leaves out.
-    pub fn encode<'a>(
+    pub(super) fn inputs(&self) -> usize {
+        match self {
+            Self::Number { .. } => 1,
+            Self::Category { shares, flags_gaps, .. } => shares.len() + usize::from(*flags_gaps),
+            Self::Robust(coding) => coding.inputs(),
+        }
+    }
+
+    /// Writes the inputs of each of `rows` at the start of its slot, which holds zeros. Without a `column`, the
+    /// cells are the zeros that a sparse file leaves out.
+    pub(super) fn encode<'a>(
         &self,
         column: Option<&Column>,
         rows: impl Iterator<Item = (usize, &'a mut [f32])>,
-    ) -> usize {
-        let mut gaps = 0;
+    ) -> Vec<Reading> {
+        let number = |row: usize| column.map_or(0.0, |column| column.numbers()[row]);
+        let reading_of = |value: f64| if value.is_nan() { Reading::Imputed } else { Reading::Known };
         match self {
-            Self::Number { mean, centre, unit } => rows.for_each(|(row, slot)| {
-                let value = column.map_or(0.0, |column| column.numbers()[row]);
-                gaps += usize::from(value.is_nan());
+            Self::Number { mean, centre, unit } => Vec::from_iter(rows.map(|(row, slot)| {
+                let value = number(row);
                 let scaled = (if value.is_nan() { *mean } else { value } - centre) / unit;
                 slot[0] = if *unit > 0.0 { scaled.clamp(-LARGEST_INPUT, LARGEST_INPUT) as f32 } else { 0.0 };
-            }),
-            Self::Category { shares, off } => {
+                reading_of(value)
+            })),
+            Self::Robust(coding) => Vec::from_iter(rows.map(|(row, slot)| {
+                let value = number(row);
+                coding.encode(value, slot);
+                if coding.is_unusual(value) { Reading::Unusual } else { reading_of(value) }
+            })),
+            Self::Category { shares, off, flags_gaps } => {
                 let mut categories = Categories::new(shares.iter().map(|(text, _)| &**text).collect());
-                rows.for_each(|(row, slot)| {
-                    let place = match column {
-                        Some(column) => {
-                            column.text(row).and_then(|text| categories.find(&text, column.numbers()[row]))
-                        }
-                        None => categories.find("0", 0.0),
-                    };
-                    gaps += usize::from(place.is_none());
+                Vec::from_iter(rows.map(|(row, slot)| {
+                    let text = column.map_or(Some("0".into()), |column| column.text(row));
+                    if *flags_gaps && text.is_none() {
+                        slot[shares.len()] = 1.0;
+                        return Reading::Imputed;
+                    }
+                    let place = text.as_ref().and_then(|text| categories.find(text, number(row)));
                     for (index, (input, (_, share))) in slot.iter_mut().zip(shares).enumerate() {
                         let share = place.map_or(*share, |place| f64::from(place == index));
                         *input = (off + (1.0 - off) * share) as f32;
                     }
-                });
+                    match (place, text) {
+                        (Some(_), _) => Reading::Known,
+                        // Beyond the limit, a category may have been seen and left out.
+                        (None, Some(_)) if shares.len() < MAX_CATEGORIES => Reading::UnseenCategory,
+                        (None, _) => Reading::Imputed,
+                    }
+                }))
             }
         }
-        gaps
     }
 }
 

@@ -1,19 +1,26 @@
 //! A table with a target: which columns are features, what is to be learnt, and from which rows.
 
+mod cycle;
 mod encoder;
 mod feature;
+mod meaning;
+mod robust;
 mod role;
 mod target;
+mod wild;
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
-pub use encoder::{Encoded, Encoder, Truth};
-pub use feature::Scaling;
+pub use cycle::Cycle;
+pub use encoder::{Encoded, Encoder, Truth, UnusualCell};
+pub use feature::{Coding, Feature, LARGEST_INPUT, Scaling};
+pub use meaning::Meaning;
+pub use robust::{Robust, StandIn};
 pub use target::{Outcome, Task};
 
-use crate::split::{hold_out, hold_out_groups};
+use crate::split::{deal_groups, hold_out, hold_out_groups};
 /// Which column is the target.
 pub use crate::table::ColumnName as TargetColumn;
 use crate::table::words::folded;
@@ -126,6 +133,25 @@ impl Dataset {
         rows.iter().map(|row| self.table.columns()[self.target].numbers()[*row]).collect()
     }
 
+    /// As [`amounts`](Self::amounts), but a wild one is the nearest that is not. A value is wild if it is among the
+    /// outermost few, and three times as far from the others as they spread.
+    pub fn tame_amounts(&self, rows: &[usize]) -> Vec<f64> {
+        let amounts = self.amounts(rows);
+        let [low, .., high] = *wild::tame(&wild::sorted(amounts.iter().copied())) else { return amounts };
+        amounts.into_iter().map(|amount| amount.clamp(low, high)).collect()
+    }
+
+    /// The columns of numbers that have [wild](Self::tame_amounts) values, the target's too, each with their count.
+    pub fn wild_counts(&self) -> Vec<(&str, usize)> {
+        let features = self.features.iter().filter(|(_, categorical)| !categorical).map(|(place, _)| *place);
+        let counts = features.chain(self.classes.is_none().then_some(self.target)).map(|place| {
+            let column = &self.table.columns()[place];
+            let values = wild::sorted(self.rows.iter().map(|row| column.numbers()[*row]));
+            (column.name(), values.len() - wild::tame(&values).len())
+        });
+        counts.filter(|(_, count)| *count > 0).collect()
+    }
+
     /// For each of `rows`, a number that rows with the same features share. They count from 0.
     fn groups(&self, rows: &[usize]) -> Vec<usize> {
         let mut hashes = vec![DefaultHasher::new(); rows.len()];
@@ -155,6 +181,19 @@ impl Dataset {
             return hold_out(rows, labels.as_deref(), share, seed);
         }
         hold_out_groups(rows, labels.as_deref(), &groups, share, seed)
+    }
+
+    /// For each of [`rows`](Self::rows), its fold from 0. There are `count` folds, or fewer if there are too few
+    /// rows. Classes and copies of a row are treated as by [`validation_split`](Self::validation_split).
+    ///
+    /// # Panics
+    /// If `count` is 0.
+    pub fn folds(&self, count: usize, seed: u64) -> Vec<usize> {
+        let mut groups = self.groups(&self.rows);
+        if groups.iter().all(|group| *group == 0) || self.has_few_combinations(&self.rows) {
+            groups = (0..self.rows.len()).collect();
+        }
+        deal_groups(self.labels(&self.rows).as_deref(), &groups, count, seed)
     }
 
     /// Whether the features have so few values that rows repeat by nature, as new ones will too.

@@ -24,6 +24,8 @@ pub struct Photos {
     pub skipped: Vec<PathBuf>,
     /// The names of the folders beside the classes' that have no images.
     pub empty_classes: Vec<String>,
+    /// Whether the labels are a model's outputs' numbers, and not classes that are known by their names.
+    pub labels_are_outputs: bool,
 }
 
 impl Photos {
@@ -38,7 +40,7 @@ impl Photos {
 
 impl From<Split> for Photos {
     fn from(split: Split) -> Self {
-        Self { split, skipped: Vec::new(), empty_classes: Vec::new() }
+        Self { split, skipped: Vec::new(), empty_classes: Vec::new(), labels_are_outputs: false }
     }
 }
 
@@ -117,6 +119,7 @@ pub(crate) fn read_classes_as(folder: &Path, Reading { shape, depth }: Reading) 
         Ok(ImageSet::new(shape, read_all(&paths, shape, depth)?, labels).with_levels(levels))
     };
     Ok(Photos {
+        labels_are_outputs: false,
         split: Split { train: read(train)?, test: read(test)?, classes: names },
         skipped,
         empty_classes,

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 const EPOCH: DateTime = datetime(1899, 12, 30, 0, 0, 0, 0);
 const DAY_SECONDS: f64 = 86_400.0;
-/// 1 January 1970.
-const UNIX_DAYS: f64 = 25_569.0;
+/// The days from 30 December 1899, where a table's dates start, to 1 January 1970.
+pub const UNIX_DAYS: f64 = 25_569.0;
 /// Only in these years is `20240131` or `2024-01` taken for a date.
 const LIKELY_YEARS: std::ops::RangeInclusive<i16> = 1800..=2100;
 
@@ -37,12 +37,18 @@ pub(super) fn days_of_unix(seconds: f64) -> f64 {
 
 /// `days` as ISO 8601 text, to the second: a date, a time of day, or both.
 pub fn date_text(days: f64) -> String {
-    match EPOCH.checked_add(SignedDuration::from_secs((days * DAY_SECONDS).round() as i64)) {
-        Ok(moment) if moment.date() == EPOCH.date() => moment.time().to_string(),
-        Ok(moment) if moment.time() == Time::midnight() => moment.date().to_string(),
-        Ok(moment) => format!("{} {}", moment.date(), moment.time()),
-        Err(_) => days.to_string(),
+    match moment(days) {
+        Some(moment) if moment.date() == EPOCH.date() => moment.time().to_string(),
+        Some(moment) if moment.time() == Time::midnight() => moment.date().to_string(),
+        Some(moment) => format!("{} {}", moment.date(), moment.time()),
+        None => days.to_string(),
     }
+}
+
+/// The date and time that `days` stands for, to the second.
+pub(crate) fn moment(days: f64) -> Option<DateTime> {
+    let seconds = Some((days * DAY_SECONDS).round()).filter(|seconds| !seconds.is_nan())?;
+    EPOCH.checked_add(SignedDuration::from_secs(seconds as i64)).ok()
 }
 
 impl DateOrder {

@@ -4,7 +4,7 @@ use super::Decimal;
 use super::written::Written;
 
 /// These are missing in any column, if they are spelt just so and not quoted.
-const MARKERS: [&str; 12] =
+pub(super) const MARKERS: [&str; 12] =
     ["?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "<NA>", "NaT", "\\N"];
 /// These may be labels, and are missing only among numbers and dates.
 const FILLERS: [&str; 8] = ["-", "--", "---", "–", "—", ".", "None", "n.a."];

@@ -28,7 +28,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 pub use column::{Cell, Column};
-pub use date::{DateOrder, date_text};
+pub(crate) use date::moment;
+pub use date::{DateOrder, UNIX_DAYS, date_text};
 pub(crate) use guess::{MAX_LABEL_NUMBERS, Target};
 pub use memory::Values;
 pub use names::ColumnName;

@@ -121,6 +121,17 @@ impl Schema {
         Self { naming, separator: None, sheet: None, missing: None, columns, is_format_1: true }
     }
 
+    /// The column that a model predicts.
+    pub fn target(&self) -> Option<&ColumnSchema> {
+        self.columns.iter().find(|column| column.role == Role::Target)
+    }
+
+    /// The texts that stand for a missing category, the empty one too.
+    pub fn gap_markers(&self) -> impl Iterator<Item = &str> {
+        let usual = super::missing::MARKERS.into_iter().filter(|_| self.missing.is_none());
+        usual.chain(self.missing.iter().flatten().map(String::as_str)).chain([""])
+    }
+
     /// The columns that a model needs or predicts.
     fn used(&self) -> impl Iterator<Item = &ColumnSchema> {
         self.columns.iter().filter(|column| matches!(column.role, Role::Feature | Role::Target))

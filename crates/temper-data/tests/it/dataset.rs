@@ -107,8 +107,12 @@ fn unusable_tables_are_named() {
 
 #[test]
 fn noise_hits_its_share_with_its_deviation() {
-    let mut encoded =
-        temper_data::dataset::Encoded { values: vec![0.0; 20_000], shape: [2000, 10], imputed: 0 };
+    let mut encoded = temper_data::dataset::Encoded {
+        values: vec![0.0; 20_000],
+        shape: [2000, 10],
+        imputed: 0,
+        unusual: Vec::new(),
+    };
     encoded.add_noise(0.3, 0.8, 1);
     let hit = |values: &[f32]| values.iter().filter(|value| **value != 0.0).count();
     assert!(hit(&encoded.values) == 6000 && hit(&encoded.values[..10_000]).abs_diff(3000) < 120);

@@ -7,7 +7,9 @@ mod follow;
 mod formats;
 mod idx;
 mod images;
+mod npz;
 mod photos;
+mod robust;
 mod schema;
 mod table;
 

@@ -4,9 +4,11 @@
 //! one's arithmetic. A value of the result depends only on its row of `a` and its column of `b`, bit
 //! for bit, so callers may share out the work as they like.
 
+mod packed;
 mod panel;
 mod view;
 
+pub use packed::Packed;
 use panel::{Panel, Target};
 use view::spans;
 pub use view::{Layout, Matrices, MatricesMut};
@@ -36,6 +38,8 @@ pub struct Product<'a> {
     first: usize,
     reversed: bool,
     accumulate: bool,
+    /// Whether `b` lies as [`Packed`] has it.
+    is_b_packed: bool,
 }
 
 impl<'a> Product<'a> {
@@ -46,7 +50,7 @@ impl<'a> Product<'a> {
     pub fn new(c: MatricesMut<'a>, a: Matrices<'a>, b: Matrices<'a>) -> Self {
         let ([batch, m, n], k) = (c.layout.dims, a.dims()[2]);
         assert!(a.dims() == [batch, m, k] && b.dims() == [batch, k, n], "the shapes of a product disagree");
-        Self { c, a, b, first: 0, reversed: false, accumulate: false }
+        Self { c, a, b, first: 0, reversed: false, accumulate: false, is_b_packed: false }
     }
 
     /// Adds to `c` if `accumulate` holds, instead of overwriting it.
@@ -98,7 +102,11 @@ impl Vectorized for Work<'_> {
 
     #[inline(always)]
     fn run<S: Lanes>(self, simd: S) {
-        let Self { product: Product { c, a, b, first, reversed, accumulate }, packed_a, packed_b } = self;
+        let Self {
+            product: Product { c, a, b, first, reversed, accumulate, is_b_packed },
+            packed_a,
+            packed_b,
+        } = self;
         let ([batch, m, n], k, width) = (c.layout.dims, a.dims()[2], Panel::<S>::WIDTH);
         let ([a_step, a_stride], [b_step, b_stride], [c_step, c_stride]) =
             (a.stored.strides, b.stored.strides, c.layout.strides);
@@ -139,7 +147,12 @@ impl Vectorized for Work<'_> {
                         );
                         // Lanes past the last column may hold anything, if only they can be read.
                         let padded = cols.len().next_multiple_of(S::WIDTH);
-                        if b.transposed {
+                        if is_b_packed {
+                            right = (
+                                &b_values[cols.start * k + terms.start * width..][..terms.len() * width],
+                                width,
+                            );
+                        } else if b.transposed {
                             simd::transpose(simd, [cols.len(), terms.len()], right, (packed_b, padded));
                             right = (packed_b, padded);
                         } else if tall || (terms.len() - 1) * b_stride + padded > right.0.len() {

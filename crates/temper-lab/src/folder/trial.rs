@@ -1,6 +1,7 @@
 //! One trial's files under `trials/`.
 
 use std::fs::{self, File};
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -78,7 +79,7 @@ impl TrialFolder {
     pub fn conclude(&self, outcome: &Outcome) -> Result<()> {
         atomic::write_with(&self.0.join("result.json"), |file| Ok(serde_json::to_writer(file, outcome)?))?;
         if matches!(outcome, Outcome::Finished { .. }) {
-            for leftover in ["checkpoint", "checkpoint.partial"] {
+            for leftover in ["checkpoint", "checkpoint.partial", "scratch"] {
                 fs::remove_file(self.0.join(leftover)).ok();
             }
         }
@@ -87,6 +88,21 @@ impl TrialFolder {
 
     pub fn save_model(&self, bytes: &[u8]) -> Result<()> {
         atomic::write(&self.0.join("model.temper"), bytes)
+    }
+
+    pub fn scratch_path(&self) -> PathBuf {
+        self.0.join("scratch")
+    }
+
+    pub fn save_example(
+        &self,
+        name: &str,
+        fill: impl FnOnce(&mut BufWriter<File>) -> std::result::Result<(), crate::Failure>,
+    ) -> Result<()> {
+        let run = self.0.ancestors().nth(2).expect("a trial's folder lies in its run's `trials`");
+        let folder = run.join("examples");
+        fs::create_dir_all(&folder).at(&folder)?;
+        atomic::write_with(&folder.join(name), fill)
     }
 
     pub fn history_path(&self) -> PathBuf {

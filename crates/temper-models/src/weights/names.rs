@@ -31,7 +31,7 @@ impl Architecture {
             (Self::WideResNet(_), _) => {
                 layer.replace("stem", "conv1").replace("norm", "bn1").replace("head", "fc")
             }
-            (Self::Mlp(_) | Self::TNet(_), _) => return None,
+            (Self::Mlp(_) | Self::TNet(_) | Self::Onnx(_), _) => return None,
         };
         Some(format!("{layer}.{tensor}"))
     }

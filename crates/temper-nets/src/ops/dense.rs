@@ -70,7 +70,7 @@ impl Dense<'_> {
 }
 
 /// From Burn's generator, so that seeding the device fixes the masks.
-fn seed(device: &Device) -> [u32; 2] {
+pub(super) fn seed(device: &Device) -> [u32; 2] {
     let device = device.clone().without_autodiff();
     let draws = HostTensor::new(Tensor::<1>::random([2], Distribution::Default, (&device, DType::F32)));
     [draws[0].to_bits(), draws[1].to_bits()]

@@ -6,14 +6,16 @@
 mod conv;
 mod dense;
 mod flatten;
+mod members;
 mod norm;
 mod pool;
 mod strip;
 
 use burn::tensor::Tensor;
-pub use conv::{conv, conv_relu};
+pub use conv::{ConvShape, FrozenConv, conv, conv_relu};
 pub use dense::{Dense, linear};
 pub use flatten::flatten;
+pub use members::MemberLayer;
 pub use norm::batch_norm_relu;
 pub use pool::{global_average_pool, max_pool};
 pub(crate) use strip::strip_stage;

@@ -1,10 +1,12 @@
 //! Scoring an image model under attack.
 
 mod attacks;
+mod examples;
 mod subject;
 
 pub use adversarial::Masking;
 pub use attacks::{AttackName, Budget, NormName, check_attacks};
+pub use examples::Examples;
 pub use subject::{FreshMixing, Subject, Tally};
 
 use crate::evaluation::Estimate;
@@ -25,7 +27,8 @@ pub struct AuditParams {
     pub samples: usize,
     /// What each attack may spend.
     pub budget: Budget,
-    /// It changes memory and time, but no result of a model that is not randomised.
+    /// The most images at a time; a large network takes fewer. It changes memory and time,
+    /// but no result of a model that is not randomised.
     pub batch_size: usize,
     /// Mixing with fresh training images in every call, in place of the model's own.
     pub mixing: Option<FreshMixing>,
@@ -118,7 +121,7 @@ impl AuditParams {
             for &Fraction(epsilon) in &self.epsilons {
                 let attack = name.build(self.norm.threat(epsilon)?, self.budget, self.seed)?;
                 let mut tally = Tally::default();
-                while subject.attack_next(&attack, self.batch_size, self.seed, &mut tally)? {
+                while subject.attack_next(&attack, self.batch_size, self.seed, &mut tally)?.is_some() {
                     observer.tell(Event::Progress(
                         (results.len() as f64 + subject.share_done(&tally)) / trials,
                     ))?;

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 
 use adversarial::{Attack, Classifier, Evaluation, Masking, Threat, check_gradients};
+use burn::tensor::Tensor;
 use serde::{Deserialize, Serialize};
 use temper_train::shuffled;
 
@@ -72,8 +73,6 @@ pub struct Subject {
 impl Subject {
     /// A [`Tally`] keeps this many attacked images.
     pub const SHOWN: usize = 10;
-    /// The gradients are checked on this many.
-    pub const CHECKED: usize = 32;
 
     /// `images` are labelled by the model's outputs. With `mixing`, partners come from `training`.
     pub fn new(
@@ -91,6 +90,11 @@ impl Subject {
         Self { model, images, partners, mixing: mixing.filter(|mixing| mixing.lambda < 1.0) }
     }
 
+    /// The model.
+    pub fn model(&self) -> &ImageModel {
+        &self.model
+    }
+
     /// The images.
     pub fn images(&self) -> &ImageSet {
         &self.images
@@ -101,7 +105,8 @@ impl Subject {
         tally.robust.len() as f64 / self.images.len() as f64
     }
 
-    /// Attacks the next `batch_size` images that `tally` lacks, and adds them. Returns false if there were none.
+    /// Attacks the next images that `tally` lacks, at most `batch_size` and as many as fit in memory, and adds them.
+    /// Returns them as the attack left them, `[batch, channels, height, width]`, unless there were none.
     ///
     /// # Errors
     /// If the model gives no finite logits and gradients.
@@ -111,11 +116,13 @@ impl Subject {
         batch_size: usize,
         seed: u64,
         tally: &mut Tally,
-    ) -> Result<bool> {
+    ) -> Result<Option<Tensor<4>>> {
         let first = tally.robust.len();
-        let batch = Vec::from_iter((first..self.images.len()).take(batch_size));
+        let batch = Vec::from_iter(
+            (first..self.images.len()).take(batch_size.min(self.model.stored.largest_batch())),
+        );
         if batch.is_empty() {
-            return Ok(false);
+            return Ok(None);
         }
         let classifier = self.classifier(seed ^ (first as u64) << 32)?;
         let (inputs, labels) = labelled(&self.images, &batch, &self.model.device);
@@ -126,20 +133,26 @@ impl Subject {
             tally.distances.extend(distances.iter::<f64>().filter(|distance| *distance > 0.0));
         }
         if first < Self::SHOWN {
-            let shown = found.narrow(0, 0, batch.len().min(Self::SHOWN - first)).into_data();
+            let shown = found.clone().narrow(0, 0, batch.len().min(Self::SHOWN - first)).into_data();
             tally.shown.extend(shown.iter::<f32>().map(|value| (255.0 * value).round() as u8));
         }
         tally.clean_correct += score.clean_correct;
         tally.robust.extend(score.robust.iter().map(|robust| if *robust { '1' } else { '0' }));
-        Ok(true)
+        Ok(Some(found))
     }
 
-    /// The signs that the model's gradients are masked, on the first [`CHECKED`](Self::CHECKED) images.
+    /// The number of images that the gradients are checked on.
+    pub fn checked(&self) -> usize {
+        const MOST: usize = 32;
+        MOST.min(self.images.len()).min(self.model.stored.largest_batch())
+    }
+
+    /// The signs that the model's gradients are masked, on the first [`checked`](Self::checked) images.
     ///
     /// # Errors
     /// If the model gives no finite logits.
     pub fn masking(&self, threat: Threat, seed: u64) -> Result<Vec<Masking>> {
-        let first = Vec::from_iter(0..Self::CHECKED.min(self.images.len()));
+        let first = Vec::from_iter(0..self.checked());
         let (inputs, labels) = labelled(&self.images, &first, &self.model.device);
         Ok(check_gradients(&self.classifier(!seed)?, threat, inputs, labels)?)
     }

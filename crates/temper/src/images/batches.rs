@@ -53,8 +53,9 @@ fn planes(images: &ImageSet, device: &Device) -> Tensor<3> {
     let [channels, height, width] = images.shape();
     let shape = [images.len(), channels, height * width + 1];
     let mut values = Vec::with_capacity(shape.iter().product());
-    for plane in (0..images.len()).flat_map(|index| images.image(index).chunks(height * width)) {
-        values.extend(plane.iter().chain(&[0]).map(|byte| f32::from(*byte) / 255.0));
+    for index in 0..images.len() {
+        let image = images.batch(&[index], Augmentation::default(), 0);
+        values.extend(image.chunks(height * width).flat_map(|plane| plane.iter().copied().chain([0.0])));
     }
     Tensor::from_data(TensorData::new(values, shape), device)
 }

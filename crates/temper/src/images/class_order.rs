@@ -1,4 +1,4 @@
-//! Which class each output of PyTorch's weights stands for. The file does not say.
+//! Which class each output of foreign weights stands for. The file does not say.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
@@ -6,29 +6,43 @@ use std::collections::{BTreeMap, HashSet};
 use temper_data::photos::Photos;
 use temper_data::table::listed;
 
-use super::{ClassName, ImageModel};
+use super::{ClassName, ImageModel, set_up};
 use crate::predictions::likeliest;
 use crate::settings::Invalid;
 use crate::{Result, Split};
 
-/// Orders are told apart on this many images.
-const SAMPLE: usize = 1000;
-
 /// For each of the data's classes, its output.
 type Order = Vec<usize>;
 
-/// The name of each of `model`'s outputs: as the key `classes` says, or in the one usual order that fits.
-pub(super) fn find(given: &[ClassName], photos: &Photos, model: &ImageModel) -> Result<Vec<String>> {
-    let Photos { split, empty_classes, .. } = photos;
+/// For each of the data's classes its output, if the model has one for it.
+pub(super) type Outputs = Vec<Option<usize>>;
+
+/// The names that the key `classes` gives, which must be one for each of the `outputs`.
+fn given_names(given: &[ClassName], outputs: usize) -> Result<Vec<String>> {
+    let classes = Vec::from_iter(given.iter().map(String::from));
+    let different = HashSet::<_>::from_iter(&classes).len();
+    let problem = format_args!("lists {different} different classes, but the weights have {outputs} outputs");
+    Invalid::unless(classes.len() == outputs && different == outputs, "classes", problem)?;
+    Ok(classes)
+}
+
+/// Each way in which the classes of `photos` may belong to `model`'s outputs.
+pub(super) fn candidates(given: &[ClassName], photos: &Photos, model: &ImageModel) -> Result<Vec<Outputs>> {
     let outputs = model.stored.classes().len();
-    if !given.is_empty() {
-        let classes = Vec::from_iter(given.iter().map(String::from));
-        let different = HashSet::<_>::from_iter(&classes).len();
-        let problem =
-            format_args!("lists {different} different classes, but the weights have {outputs} outputs");
-        Invalid::unless(classes.len() == outputs && different == outputs, "classes", problem)?;
-        return Ok(classes);
-    }
+    let classes = &photos.split.classes;
+    Ok(if photos.labels_are_outputs {
+        vec![(0..classes.len()).map(|label| (label < outputs).then_some(label)).collect()]
+    } else if given.is_empty() {
+        orders_of(photos, outputs).into_iter().map(|order| order.into_iter().map(Some).collect()).collect()
+    } else {
+        let names = given_names(given, outputs)?;
+        vec![classes.iter().map(|class| names.iter().position(|name| name == class)).collect()]
+    })
+}
+
+/// The usual orders that differ for the classes of `photos`.
+fn orders_of(photos: &Photos, outputs: usize) -> Vec<Order> {
+    let Photos { split, empty_classes, .. } = photos;
     // A class's folder may be empty, and still hold its place among the others.
     let mut folders = split.classes.clone();
     if !empty_classes.is_empty() && folders.len() + empty_classes.len() == outputs {
@@ -42,6 +56,20 @@ pub(super) fn find(given: &[ClassName], photos: &Photos, model: &ImageModel) -> 
     let mut orders = Vec::from_iter(usual_orders(&folders, outputs).into_iter().map(of_classes));
     orders.sort();
     orders.dedup();
+    orders
+}
+
+/// The name of each of `model`'s outputs: as the key `classes` says, or in the one usual order that fits.
+pub(super) fn find(given: &[ClassName], photos: &Photos, model: &ImageModel) -> Result<Vec<String>> {
+    let outputs = model.stored.classes().len();
+    if !given.is_empty() {
+        return given_names(given, outputs);
+    }
+    if photos.labels_are_outputs {
+        return Ok(model.stored.classes().to_vec());
+    }
+    let split = &photos.split;
+    let orders = orders_of(photos, outputs);
     let answers = answers(split, model)?;
     let order = orders
         .iter()
@@ -109,7 +137,7 @@ fn usual_orders(names: &[String], outputs: usize) -> Vec<Order> {
 
 /// Some images' classes, each with the output that the model gives it.
 fn answers(split: &Split, model: &ImageModel) -> Result<Vec<[usize; 2]>> {
-    let set = split.scored().first(SAMPLE);
+    let set = set_up::sample(split.scored());
     let predictions = model.predict(&set)?;
     let outputs = predictions.values.chunks(predictions.classes.len()).map(likeliest);
     Ok(set.labels().iter().zip(outputs).map(|(class, output)| [*class as usize, output]).collect())

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use burn::tensor::{Tensor, TensorData};
-use temper_data::photos::{self, Depth, Reading};
-use temper_models::Model;
+use temper_data::Augmentation;
+use temper_data::photos::{self, Depth, Photos, Reading};
+use temper_models::{ImageInput, Model};
 
 use crate::error::AtPath;
 use crate::evaluation::{ClassEvaluation, Scores};
@@ -12,7 +13,7 @@ use crate::predictions::finite;
 use crate::{Device, Error, Evaluation, ImageSet, Output, Predictions, Result, Split};
 
 /// Images are predicted so many at a time that they have about this many pixels.
-const BATCH_PIXELS: usize = 64 * 64 * 64;
+const BATCH_PIXELS: usize = 16 * 224 * 224;
 const MAX_BATCH: usize = 64;
 
 /// A trained image classifier, on a device. It knows its classes, and the size and scale of its images.
@@ -67,6 +68,22 @@ impl ImageModel {
         self.stored.to_bytes()
     }
 
+    /// An ONNX file with the normalisation inside, as [`Model::to_onnx`] describes.
+    ///
+    /// # Errors
+    /// If its network came from an ONNX file, or the file would be over 2 GB.
+    pub fn to_onnx(&self) -> Result<Vec<u8>> {
+        Ok(self.stored.to_onnx()?)
+    }
+
+    pub(super) fn with_input(self, input: ImageInput) -> Result<Self> {
+        Ok(Self { stored: self.stored.with_input(input)?, ..self })
+    }
+
+    pub(super) fn with_classes(self, classes: Vec<String>) -> Result<Self> {
+        Ok(Self { stored: self.stored.with_classes(classes)?, ..self })
+    }
+
     /// The model on tensors, with its classes and its input. Its logits are differentiable.
     pub fn network(&self) -> &Model {
         &self.stored
@@ -82,7 +99,25 @@ impl ImageModel {
     /// # Errors
     /// As [`read_images`](crate::read_images).
     pub fn read(&self, path: impl AsRef<Path>) -> Result<Split> {
-        Ok(temper_data::read_images_as(path.as_ref(), self.reading())?.split)
+        self.split_of(temper_data::read_images_as(path.as_ref(), self.reading())?)
+    }
+
+    /// The images of `photos`. Labels that are outputs' numbers get the names of its classes.
+    ///
+    /// # Errors
+    /// If it has no such output.
+    pub fn split_of(&self, photos: Photos) -> Result<Split> {
+        if !photos.labels_are_outputs {
+            return Ok(photos.split);
+        }
+        let classes = self.stored.classes();
+        if photos.split.classes.len() > classes.len() {
+            let [highest, last] = [photos.split.classes.len() - 1, classes.len() - 1];
+            return Err(Error::Mismatch(format!(
+                "`y` has the label {highest}, but the model's outputs are 0 to {last}"
+            )));
+        }
+        Ok(Split { classes: classes.to_vec(), ..photos.split })
     }
 
     /// An answer for each image. Their labels are not looked at.
@@ -93,9 +128,11 @@ impl ImageModel {
         self.check_shape(images)?;
         let mut predictions = self.no_predictions();
         for indices in Vec::from_iter(0..images.len()).chunks(self.batch_size()) {
-            predictions
-                .values
-                .extend(self.probabilities(indices.iter().flat_map(|index| images.image(*index)))?);
+            predictions.values.extend(self.probabilities(images.batch(
+                indices,
+                Augmentation::default(),
+                0,
+            ))?);
         }
         Ok(predictions)
     }
@@ -112,7 +149,8 @@ impl ImageModel {
         files.chunks(self.batch_size()).try_for_each(|files| {
             let pixels = photos::read_images_with(files, self.stored.input().shape, self.stored.levels())
                 .map_err(Error::from)?;
-            take(files, Predictions { values: self.probabilities(&pixels)?, ..self.no_predictions() })
+            let values = pixels.into_iter().map(|byte| f32::from(byte) / 255.0).collect();
+            take(files, Predictions { values: self.probabilities(values)?, ..self.no_predictions() })
         })
     }
 
@@ -158,7 +196,7 @@ impl ImageModel {
         })
     }
 
-    fn check_shape(&self, images: &ImageSet) -> Result<()> {
+    pub(super) fn check_shape(&self, images: &ImageSet) -> Result<()> {
         let found = images.shape();
         let needed = self.stored.input().shape;
         let problem = || format!("the images have the shape {found:?}, but the model takes {needed:?}");
@@ -167,15 +205,14 @@ impl ImageModel {
 
     fn batch_size(&self) -> usize {
         let [_, height, width] = self.stored.input().shape;
-        (BATCH_PIXELS / (height * width)).clamp(1, MAX_BATCH)
+        (BATCH_PIXELS / (height * width)).clamp(1, MAX_BATCH).min(self.stored.largest_batch())
     }
 
     fn no_predictions(&self) -> Predictions {
         Predictions { classes: self.stored.classes().to_vec(), ..Predictions::default() }
     }
 
-    fn probabilities<'a>(&self, pixels: impl IntoIterator<Item = &'a u8>) -> Result<Vec<f64>> {
-        let values = Vec::from_iter(pixels.into_iter().map(|byte| f32::from(*byte) / 255.0));
+    fn probabilities(&self, values: Vec<f32>) -> Result<Vec<f64>> {
         let [channels, height, width] = self.stored.input().shape;
         let shape = [values.len() / (channels * height * width), channels, height, width];
         finite(self.stored.probabilities(Tensor::from_data(TensorData::new(values, shape), &self.device))?)

@@ -1,34 +1,13 @@
 //! PyTorch's weights as a model.
 
-use serde::{Deserialize, Serialize};
 use temper_data::photos::Photos;
 use temper_models::{ImageInput, Model, Normalization, PytorchWeights};
 
-use super::{ImageModel, architecture, class_order};
-use crate::settings::Invalid;
+use super::{ImageModel, SetUp, architecture};
 use crate::{Device, Error, NetworkName, Result};
 
 /// Any shape at which every network exists. Its layers' names do not depend on it.
 const SOME_SHAPE: [usize; 3] = [3, 32, 32];
-
-/// A class's name, which a setting may give as a number.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(untagged, expecting = "a folder's name")]
-pub enum ClassName {
-    /// Any name.
-    Text(String),
-    /// One that is a whole number.
-    Number(i64),
-}
-
-impl From<&ClassName> for String {
-    fn from(name: &ClassName) -> Self {
-        match name {
-            ClassName::Text(text) => text.clone(),
-            ClassName::Number(number) => number.to_string(),
-        }
-    }
-}
 
 /// What a file of PyTorch's does not say about its network.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,12 +16,8 @@ pub struct PytorchParams {
     pub arch: NetworkName,
     /// Which of a file's several networks is meant, such as `ema`.
     pub prefix: String,
-    /// The classes in the order of the outputs. Without them, the one usual order that fits the data is taken.
-    pub classes: Vec<ClassName>,
-    /// What is subtracted from the images, for all channels or for each, unless the file says.
-    pub mean: Vec<f32>,
-    /// What they are then divided by.
-    pub deviation: Vec<f32>,
+    /// Its classes and its normalisation.
+    pub set_up: SetUp,
 }
 
 /// A file's network, before it is given images.
@@ -60,7 +35,7 @@ pub struct OpenWeights<'a> {
 impl PytorchParams {
     /// For a file with one network of `arch`, whose images are not normalised or whose file says how.
     pub fn new(arch: NetworkName) -> Self {
-        Self { arch, prefix: String::new(), classes: Vec::new(), mean: vec![0.0], deviation: vec![1.0] }
+        Self { arch, prefix: String::new(), set_up: SetUp::default() }
     }
 
     /// Finds the network in `bytes`, a safetensors file or one of `torch.save`. No code in it is run.
@@ -117,47 +92,23 @@ impl OpenWeights<'_> {
     /// The model for images like those of `photos`, with its outputs named after their classes.
     ///
     /// # Errors
-    /// If a tensor does not fit such images, the parameters contradict the file, or the order of the classes is unclear.
+    /// If a tensor does not fit such images, the parameters contradict the file, or the images speak against what
+    /// the parameters leave to a guess.
     pub fn model_for(&self, photos: &Photos) -> Result<ImageModel> {
         let shape = photos.split.train.shape();
         let outputs = self.weights.outputs()?;
         let architecture = architecture("arch", self.params.arch, shape, outputs)?;
         let network = self.weights.network(&architecture, &self.device)?;
-        let input = self.input(shape)?;
-        let model_of = |classes| {
-            Model::new(architecture.clone(), &network, input.clone(), classes)
+        let model_of = |input, classes| {
+            Model::new(architecture, &network, input, classes)
                 .map(|model| ImageModel::new(model, &self.device))
         };
+        let raw = ImageInput::raw(shape);
+        let set_up = &self.params.set_up;
         if self.is_format_1 {
-            return Ok(model_of(photos.split.classes.clone())?);
+            return Ok(model_of(set_up.input(&raw, None)?, photos.split.classes.clone())?);
         }
-        let numbered = model_of((0..outputs.max(2)).map(|output| output.to_string()).collect())?;
-        Ok(model_of(class_order::find(&self.params.classes, photos, &numbered)?)?)
-    }
-
-    /// The stored normalisation, or else the parameters'. Those that were set must agree with it.
-    fn input(&self, shape: [usize; 3]) -> std::result::Result<ImageInput, Invalid> {
-        let per_channel =
-            |values: &[f32]| if values.len() == 1 { values.repeat(shape[0]) } else { values.to_vec() };
-        let settle = |key, given: &[f32], unset: f32, stored: Option<&Vec<f32>>| {
-            let given = per_channel(given);
-            let Some(stored) = stored.map(|stored| per_channel(stored)) else { return Ok(given) };
-            let agrees = given.len() == stored.len()
-                && given.iter().zip(&stored).all(|(given, stored)| (given - stored).abs() < 1e-3);
-            let problem = format_args!("is {given:?}, but the weights hold their own, {stored:?}");
-            Invalid::unless(agrees || given.iter().all(|value| *value == unset), key, problem)?;
-            Ok(stored)
-        };
-        let stored = self.normalization.as_ref();
-        Ok(ImageInput {
-            shape,
-            mean: settle("mean", &self.params.mean, 0.0, stored.map(|stored| &stored.mean))?,
-            deviation: settle(
-                "deviation",
-                &self.params.deviation,
-                1.0,
-                stored.map(|stored| &stored.deviation),
-            )?,
-        })
+        let numbered = model_of(raw, (0..outputs.max(2)).map(|output| output.to_string()).collect())?;
+        set_up.apply(numbered, self.normalization.as_ref(), photos)
     }
 }

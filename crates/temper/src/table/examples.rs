@@ -1,13 +1,10 @@
 //! A table's rows as tensors, and a quick score of a network on them.
 
-use std::fmt::{self, Display};
-
 use burn::tensor::{Tensor, TensorData};
 use temper_data::dataset::{Encoded, Encoder, Outcome};
 use temper_train::Targets;
 use temper_train::metrics::{Confusion, Errors};
 
-use crate::evaluation::significant;
 use crate::predictions::finite;
 use crate::{Dataset, Device, Result};
 
@@ -88,23 +85,5 @@ impl Verdict {
                 Self::Amounts(Errors::new(&amounts, &dataset.amounts(rows)))
             }
         })
-    }
-}
-
-impl Display for Verdict {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Classes(confusion) => {
-                write!(
-                    formatter,
-                    "accuracy {:.3}, macro F1 {:.3}",
-                    confusion.accuracy(),
-                    confusion.macro_f1()
-                )
-            }
-            Self::Amounts(Errors { mse, mae, r2, .. }) => {
-                write!(formatter, "MSE {}, MAE {}, R² {r2:.3}", significant(*mse, 4), significant(*mae, 4))
-            }
-        }
     }
 }

@@ -1,31 +1,40 @@
 //! The robust fuzzy network on a table.
 
-use fuzzy_nn::{RfnnConfig, Training};
+use fuzzy_nn::RfnnConfig;
 use serde::{Deserialize, Serialize};
-use temper_data::dataset::Scaling;
-use temper_models::Predictor;
-use temper_train::in_batches;
+use temper_models::{Members, MembersConfig, TableRfnns};
+use temper_nets::TableInputs;
+use temper_train::Batch;
 
-use super::{Examples, TableModel, Verdict};
-use crate::divergence::LossWatch;
+use super::TableModel;
+use super::rules::distil;
+use super::stacking::{Blend, Folded, Job, RampCounts, Schedule, Thresholds, Trained, WEIGHT_DECAY};
 use crate::fit::Observer;
 use crate::settings::{Auto, CountOr, Invalid};
 use crate::{Dataset, Device, Event, Fit, Flow, Result};
 
-/// The parameters of a robust fuzzy network, whose rules can be read.
+/// The share of the work that is done when the networks are trained.
+const TRAINED: f64 = 0.9;
+/// The paper's width follows the features, which makes time grow as their square.
+const HIDDEN: usize = 16;
+const RAMPS: RampCounts = RampCounts { steps: 16, edges: 0 };
+
+/// The parameters of robust fuzzy networks, one for each fold, and of a few plain rules that imitate them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FuzzyParams {
-    /// The numbers of rules to try. The one with the lowest validation loss is trained again on all rows.
+    /// The numbers of a network's fuzzy rules to try. The one with the lowest out-of-fold loss is kept.
     pub rules: Vec<usize>,
-    /// By default as many as make 3,000 steps, or 800 under 3,000 rows.
+    /// The most passes over a network's rows.
     pub epochs: CountOr<Auto>,
-    /// Rows per step.
-    pub batch_size: usize,
-    /// Adam's starting rate, which falls along a cosine.
+    /// Rows per network and step.
+    pub batch_size: CountOr<Auto>,
+    /// AdamW's rate.
     pub learning_rate: f64,
-    /// The share of the rows that the number of rules is chosen on.
+    /// The share of the rows that each network is watched on. The folds are about one over it, from 2 to 20.
     pub validation_share: f64,
-    /// The seed of the starting weights, the split and the training.
+    /// The share of new rows whose target a regression's interval should hold.
+    pub coverage: f64,
+    /// The seed of the starting weights, the folds and the training.
     #[serde(skip)]
     pub seed: u64,
     /// Where to train; by default on Burn's default device.
@@ -35,13 +44,13 @@ pub struct FuzzyParams {
 
 impl Default for FuzzyParams {
     fn default() -> Self {
-        let Training { learning_rate, batch_size, .. } = Training::default();
         Self {
-            rules: vec![5, 10, 20],
+            rules: vec![4],
             epochs: CountOr::new(None),
-            batch_size,
-            learning_rate,
+            batch_size: CountOr::new(None),
+            learning_rate: 0.006,
             validation_share: 0.2,
+            coverage: 0.9,
             seed: 0,
             device: None,
         }
@@ -63,60 +72,49 @@ pub fn fitting_rules(
     Ok(fitting)
 }
 
-/// The outcome of the search for the number of rules.
-struct Choice {
-    rules: usize,
-    /// The share of all the work that it took.
-    work: f64,
+impl FuzzyParams {
+    fn folds(&self) -> usize {
+        // 0 asks for no more validation than is needed, and the networks need the usual.
+        let share = if self.validation_share > 0.0 {
+            self.validation_share
+        } else {
+            Self::default().validation_share
+        };
+        (share.recip().round() as usize).clamp(2, 20)
+    }
+
+    fn schedule(&self, rows: usize) -> Schedule {
+        Schedule {
+            learning_rate: self.learning_rate,
+            weight_decay: WEIGHT_DECAY,
+            batch_size: self.batch_size.count().unwrap_or((rows / 32).clamp(32, 256)),
+            epochs: self.epochs.count(),
+        }
+    }
 }
 
-impl FuzzyParams {
-    fn training(&self) -> Training {
-        Training::default()
-            .with_learning_rate(self.learning_rate)
-            .with_batch_size(self.batch_size)
-            .with_epochs(self.epochs.count())
-    }
+/// Untrained networks, whose rules are clusters of their own training rows.
+fn clustered(folded: &Folded<'_>, inputs: &TableInputs, network: RfnnConfig) -> Result<Members> {
+    /// More rows would hardly move the centres.
+    const MAX_ROWS: usize = 1000;
+    let member = |fold: usize| {
+        let own = folded.folds.kept(fold);
+        let step = (own.len() / MAX_ROWS.max(network.rules)).max(1);
+        let rows =
+            Batch { samples: &Vec::from_iter(own.into_iter().step_by(step)), seed: 0 }.of(&folded.inputs);
+        let alone = TableInputs { ramps: vec![inputs.ramps[fold].clone()], ..*inputs };
+        let features = alone.forward(rows.unsqueeze_dim(0)).squeeze_dim(0);
+        Ok(network.with_seed(folded.seed.wrapping_add(fold as u64)).init_from(&features)?)
+    };
+    let networks = (0..folded.folds.count()).map(member).collect::<Result<_>>()?;
+    Ok(Members::Rfnns(TableRfnns::new(inputs.clone(), networks)?))
+}
 
-    /// `None` if there are too few rows to hold some out.
-    fn choose(
-        &self,
-        dataset: &Dataset,
-        device: &Device,
-        observer: &mut Observer<'_>,
-    ) -> Result<Option<Choice>> {
-        let (kept, held) = dataset.validation_split(dataset.rows(), self.validation_share, self.seed);
-        let Some(candidates) =
-            fitting_rules("rules", &self.rules, kept.len()).ok().filter(|_| !held.is_empty())
-        else {
-            return Ok(None);
-        };
-        let encoder = dataset.encoder(&kept, Scaling::Range);
-        let train = Examples::new(dataset, &encoder, &kept, device)?;
-        let validation = Examples::new(dataset, &encoder, &held, device)?;
-        let config = RfnnConfig::new(encoder.inputs(), train.targets.outputs()).with_seed(self.seed);
-
-        let training = self.training();
-        let work = candidates.len() as f64 / (candidates.len() + 1) as f64;
-        let work_per_rule = work / (candidates.iter().sum::<usize>() * training.epochs_on(kept.len())) as f64;
-        let mut done = 0.0;
-        let found =
-            training.search((&config, &candidates), train.pair(), validation.pair(), |rules, _| {
-                done += work_per_rule * rules as f64;
-                observer.flow(Event::Progress(done))
-            })?;
-        observer.check()?;
-        let outputs = in_batches(&validation.inputs, |batch| found.network.forward(batch));
-        let verdict = Verdict::new(dataset, encoder.outcome(), &held, outputs)?;
-        let rules = found.config.rules;
-        observer.tell(Event::RulesChosen {
-            rules,
-            candidates: &candidates,
-            rows: held.len(),
-            verdict: &verdict,
-        })?;
-        Ok(Some(Choice { rules, work }))
-    }
+/// The networks of one number of rules, calibrated.
+struct Candidate {
+    rules: usize,
+    trained: Trained,
+    blend: Blend,
 }
 
 impl Fit for FuzzyParams {
@@ -127,8 +125,9 @@ impl Fit for FuzzyParams {
         Invalid::axis("rules", &self.rules)?;
         self.rules.iter().try_for_each(|rules| Invalid::within("rules", *rules, 1..=10_000))?;
         Invalid::count("epochs", self.epochs.count().unwrap_or(1))?;
-        Invalid::count("batch_size", self.batch_size)?;
+        Invalid::count("batch_size", self.batch_size.count().unwrap_or(1))?;
         Invalid::rate("learning_rate", self.learning_rate)?;
+        Invalid::probability("coverage", self.coverage)?;
         Ok(Invalid::share("validation_share", self.validation_share)?)
     }
 
@@ -139,35 +138,44 @@ impl Fit for FuzzyParams {
     ) -> Result<TableModel> {
         self.check()?;
         dataset.check_features_vary()?;
-        let device = self.device.clone().unwrap_or_default();
-        device.seed(self.seed);
-        let mut observer = Observer::new(observer);
-        let rows = dataset.rows();
-        let first = Choice { rules: fitting_rules("rules", &self.rules, rows.len())?[0], work: 0.0 };
-        let choice = self.choose(dataset, &device, &mut observer)?.unwrap_or(first);
+        let observer = &mut Observer::new(observer);
+        let folded = Folded::new(dataset, self.folds(), self.seed, self.device.clone().unwrap_or_default())?;
+        folded.tell_wild(observer)?;
+        let largest_fold =
+            (0..folded.folds.count()).map(|fold| folded.folds.held(fold).len()).fold(0, usize::max);
+        let candidates = fitting_rules("rules", &self.rules, folded.rows() - largest_fold)?;
+        let inputs = Thresholds::new(&folded).ramps(RAMPS).inputs;
+        let priors = folded.priors();
 
-        let encoder = dataset.encoder(rows, Scaling::Range);
-        let examples = Examples::new(dataset, &encoder, rows, &device)?;
-        let config = RfnnConfig::new(encoder.inputs(), examples.targets.outputs())
-            .with_rules(choice.rules)
-            .with_seed(self.seed);
-        let training = self.training();
-        let work_per_epoch = (1.0 - choice.work) / training.epochs_on(rows.len()) as f64;
-        let mut watch = LossWatch::of_table(dataset);
-        let network = training.fit(&config, examples.pair(), |epoch| {
-            watch.see(epoch.loss);
-            observer.flow(Event::Progress(choice.work + work_per_epoch * epoch.number as f64))
-        })?;
-        observer.check()?;
-        watch.check(
-            examples
-                .targets
-                .loss(in_batches(&examples.inputs, |batch| network.forward(batch)))?
-                .into_scalar(),
-        )?;
+        let mut best = None::<Candidate>;
+        let mut done = 0.0;
+        for rules in candidates.iter().copied() {
+            let network =
+                RfnnConfig::new(inputs.features(), folded.outputs()).with_rules(rules).with_hidden(HIDDEN);
+            let work = TRAINED * rules as f64 / candidates.iter().sum::<usize>() as f64;
+            let job = Job {
+                members: clustered(&folded, &inputs, network)?,
+                config: MembersConfig::Rfnns { inputs: inputs.clone(), network },
+                schedule: self.schedule(folded.rows()),
+                offsets: &priors,
+                stretch: done..done + work,
+            };
+            done += work;
+            let trained = folded.train(job, observer)?;
+            let blend = Blend::fit(&priors, &[&trained.outputs], &folded.truths);
+            best = best.filter(|best| best.blend.loss <= blend.loss).or(Some(Candidate {
+                rules,
+                trained,
+                blend,
+            }));
+        }
+        let Candidate { rules, trained, blend } = best.expect("`fitting_rules` leaves a candidate");
+        observer.tell(Event::RulesChosen { rules, candidates: &candidates })?;
+        folded.tell_score(&blend.outputs, observer)?;
 
-        let rules = network.rules(&examples.inputs, &examples.targets)?;
-        let predictor = Predictor::Rfnn(config, network.into(), rules);
-        Ok(TableModel { stored: temper_models::TableModel::new(encoder, predictor)?, device })
+        let interval = folded.interval(&blend.outputs, self.coverage, TRAINED..1.0, observer)?;
+        let mut stack = folded.stack(vec![trained.weighted(blend.weights[0])], interval);
+        stack.rules = Some(distil(&folded, &folded.model(stack.clone())?)?);
+        folded.model(stack)
     }
 }

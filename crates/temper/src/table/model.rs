@@ -62,6 +62,14 @@ impl TableModel {
         self.stored.to_bytes()
     }
 
+    /// An ONNX file with the columns' encoding inside, as [`temper_models::TableModel::to_onnx`] describes.
+    ///
+    /// # Errors
+    /// If it would be over 2 GB.
+    pub fn to_onnx(&self) -> Result<Vec<u8>> {
+        Ok(self.stored.to_onnx()?)
+    }
+
     /// What it knows of its table: the schema, the target and the classes.
     pub fn encoder(&self) -> &Encoder {
         self.stored.encoder()
@@ -134,7 +142,7 @@ impl TableModel {
             .clamp(1, MAX_BATCH_ROWS)
     }
 
-    fn predict_rows(&self, table: &Table, rows: &[usize]) -> Result<Predictions> {
+    pub(super) fn predict_rows(&self, table: &Table, rows: &[usize]) -> Result<Predictions> {
         let mut predictions = Predictions::default();
         for rows in rows.chunks(self.batch_rows()) {
             self.add_answers(self.encoder().encode(table, rows)?, &mut predictions)?;
@@ -151,12 +159,31 @@ impl TableModel {
             Outcome::Classes(_) => (0.0, 1.0),
             Outcome::Amount { mean, deviation } => (mean, deviation),
         };
+        let earlier_rows = predictions.values.len() / self.encoder().outcome().outputs();
+        let features = self.encoder().feature_inputs();
+        let unusual =
+            encoded.unusual.iter().map(|cell| (earlier_rows + cell.row, features[cell.feature].0.to_owned()));
+        predictions.unusual.extend(unusual);
         predictions.imputed += encoded.imputed;
-        let (values, spreads) = self.stored.predict(&tensor(encoded, &self.device))?;
-        predictions.values.extend(finite(values)?.into_iter().map(|value| mean + unit * value));
-        predictions
-            .spreads
-            .extend(spreads.map(finite).transpose()?.into_iter().flatten().map(|spread| unit * spread));
+
+        let inputs = tensor(encoded, &self.device);
+        let (values, spreads) = self.stored.predict(&inputs)?;
+        let in_units = |lengths: Option<_>| -> Result<Vec<f64>> {
+            Ok(lengths
+                .map(finite::<2>)
+                .transpose()?
+                .into_iter()
+                .flatten()
+                .map(|length| unit * length)
+                .collect())
+        };
+        let values = Vec::from_iter(finite(values)?.into_iter().map(|value| mean + unit * value));
+        let floor = self.stored.least_answer();
+        let halves = in_units(self.stored.half_widths(&inputs)?)?;
+        let intervals = values.iter().zip(halves).map(|(value, half)| [value - half, value + half]);
+        predictions.intervals.extend(intervals.map(|ends| ends.map(|end| end.max(floor))));
+        predictions.values.extend(values.iter().map(|value| value.max(floor)));
+        predictions.spreads.extend(in_units(spreads)?);
         Ok(())
     }
 }

@@ -2,6 +2,7 @@
 
 mod evaluation;
 mod images;
+mod out_of_fold;
 mod tables;
 
 fn cpu() -> temper::Device {

@@ -5,7 +5,7 @@ use temper_lab::{All, Auto, CountOr, Fraction, Invalid};
 
 use temper::audit::{AttackName, Budget, FreshMixing, NormName};
 use temper::images::ClassName;
-use temper::{AuditParams, NetworkName, PytorchParams};
+use temper::{AuditParams, NetworkName, PytorchParams, SetUp};
 use temper_lab::data::ImageSetName;
 
 /// The settings. `docs/adversarial.md` describes each.
@@ -40,6 +40,17 @@ pub struct Config {
     pub(super) tta_draws: usize,
     pub(super) eot_draws: usize,
     pub(super) check_gradients: bool,
+    pub(super) save_examples: bool,
+    #[serde(skip)]
+    pub(super) given: Given,
+}
+
+/// Which of the keys were set whose defaults are only guesses.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Given {
+    pub mean: bool,
+    pub deviation: bool,
+    pub image_size: bool,
 }
 
 impl Default for Config {
@@ -71,6 +82,8 @@ impl Default for Config {
             tta_draws: 8,
             eot_draws: 20,
             check_gradients,
+            save_examples: false,
+            given: Given::default(),
         }
     }
 }
@@ -86,7 +99,7 @@ pub struct Trial {
 impl Config {
     pub(super) fn trials(&self) -> Result<Vec<Trial>, Invalid> {
         self.audit().check_keys()?;
-        Invalid::within("image_size", self.image_size, 1..=512)?;
+        Invalid::within("image_size", self.image_size, 1..=4096)?;
         if self.smallest {
             let can = self
                 .attacks
@@ -136,12 +149,15 @@ impl Config {
     pub(super) fn pytorch(&self) -> Result<PytorchParams, Invalid> {
         let arch = NetworkName::try_from(self.arch.clone())
             .map_err(|problem| Invalid { key: "arch", problem: format!("is unknown: {problem}") })?;
-        Ok(PytorchParams {
-            arch,
-            prefix: self.prefix.clone(),
+        Ok(PytorchParams { arch, prefix: self.prefix.clone(), set_up: self.set_up() })
+    }
+
+    /// The keys of any foreign weights.
+    pub(super) fn set_up(&self) -> SetUp {
+        SetUp {
             classes: self.classes.clone(),
-            mean: self.mean.clone(),
-            deviation: self.deviation.clone(),
-        })
+            mean: self.given.mean.then(|| self.mean.clone()),
+            deviation: self.given.deviation.then(|| self.deviation.clone()),
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use temper::audit::Subject;
 use temper::images::Known;
-use temper::{Device, ImageModel};
+use temper::{Device, ImageModel, OpenOnnx};
 use temper_data::photos::{Depth, Reading};
 use temper_data::sha256;
 use temper_lab::data::Images;
@@ -19,6 +19,8 @@ struct Opened {
     images: Images,
     /// What was decided about the model, each as a phrase that starts with a comma.
     remarks: String,
+    /// What tells the model from another: its file, with the weights that lie beside it.
+    bytes: Vec<u8>,
 }
 
 /// With `recorded`, the data source of a run of format 1, all is read as that run read it.
@@ -32,14 +34,19 @@ pub(super) fn load(
     let bytes = std::fs::read(&config.model).map_err(|cause| in_file(config, cause))?;
     let format = if recorded.is_some() { RunFormat::Format1 } else { RunFormat::Current };
     let read = |reading| Images::load(config.dataset, path, reading, format);
-    let Opened { model, images, remarks } = if is_model_file(&bytes) || config.arch.is_empty() {
+    let is_named_onnx =
+        Path::new(&config.model).extension().is_some_and(|end| end.eq_ignore_ascii_case("onnx"));
+    let Opened { model, images, remarks, bytes } = if is_named_onnx && !is_model_file(&bytes) {
+        drop(bytes);
+        open_onnx(config, path, device, read)?
+    } else if is_model_file(&bytes) || config.arch.is_empty() {
         let model = open_model_file(config, &bytes, device)?;
-        Opened { images: read(model.reading())?, model, remarks: String::new() }
+        Opened { images: read(model.reading())?, model, remarks: String::new(), bytes }
     } else {
-        open_pytorch(config, &bytes, device, format, read)?
+        open_pytorch(config, bytes, device, format, read)?
     };
 
-    let split = &images.photos.split;
+    let split = &model.split_of(images.photos).map_err(|cause| format!("{}: {cause}", images.name))?;
     let Known { images: known, left_out, outputs, .. } =
         model.known(split).map_err(|cause| format!("{}: {cause}", images.name))?;
     let audit = config.audit();
@@ -80,43 +87,83 @@ fn open_model_file(config: &Config, bytes: &[u8], device: &Device) -> Result<Ima
             "is only for PyTorch's weights; a model file has its own",
         )?;
     }
-    let hint =
-        if is_ours { "" } else { ". For PyTorch's weights, name the network, as in --set arch=small-cnn" };
+    let hint = if is_ours {
+        ""
+    } else {
+        ". An ONNX file's name must end in .onnx. For PyTorch's weights, name the network, as in --set arch=small-cnn"
+    };
     ImageModel::from_bytes(bytes, device).map_err(|cause| in_file(config, format_args!("{cause}{hint}")))
+}
+
+/// An error about a key stays one, and any other names the model's file.
+fn located(config: &Config, error: temper::Error) -> Failure {
+    match error {
+        temper::Error::Setting(invalid) => invalid.into(),
+        other => in_file(config, other),
+    }
+}
+
+/// A remark on the outputs' classes, unless they are plainly the data's.
+fn class_remark(model: &ImageModel, images: &Images) -> String {
+    let classes = model.network().classes();
+    let own = &images.photos.split.classes;
+    let is_numbered =
+        own.iter().all(|class| class.parse().is_ok_and(|output: usize| classes.get(output) == Some(class)));
+    if classes == own || is_numbered && classes.len() > own.len() {
+        return String::new();
+    }
+    format!(", whose outputs are {}", temper_data::table::listed(classes.iter().cloned()))
+}
+
+fn open_onnx(
+    config: &Config,
+    path: Option<&Path>,
+    device: &Device,
+    read: impl Fn(Reading) -> Result<Images, Failure>,
+) -> Result<Opened, Failure> {
+    for (key, value) in [("arch", &config.arch), ("prefix", &config.prefix)] {
+        Invalid::unless(value.is_empty(), key, "is only for PyTorch's weights; an ONNX file has its own")?;
+    }
+    let onnx = OpenOnnx::read(&config.model, device)?;
+    let classifier = onnx.classifier();
+    let is_scaled = path.is_some_and(|path| path.is_dir() && !temper_data::is_data_set(path));
+    let is_sized = classifier.size().is_some() || config.given.image_size || !is_scaled;
+    Invalid::unless(
+        is_sized,
+        "image_size",
+        "must give the side of the images, which the ONNX file leaves open",
+    )?;
+    let [height, width] = classifier.size().unwrap_or([config.image_size; 2]);
+    let images = read(Reading { shape: [classifier.channels(), height, width], depth: Depth::Of(None) })?;
+    let model = onnx.model_for(&config.set_up(), &images.photos).map_err(|error| located(config, error))?;
+    Ok(Opened { remarks: class_remark(&model, &images), bytes: classifier.file().to_bytes(), model, images })
 }
 
 fn open_pytorch(
     config: &Config,
-    bytes: &[u8],
+    bytes: Vec<u8>,
     device: &Device,
     format: RunFormat,
     read: impl Fn(Reading) -> Result<Images, Failure>,
 ) -> Result<Opened, Failure> {
-    let located = |error: temper::Error| match error {
-        temper::Error::Setting(invalid) => invalid.into(),
-        other => in_file(config, other),
-    };
     let params = config.pytorch()?;
     let weights = if format == RunFormat::Format1 {
-        params.open_format_1(bytes, device)
+        params.open_format_1(&bytes, device)
     } else {
-        params.open(bytes, device)
+        params.open(&bytes, device)
     };
-    let weights = weights.map_err(located)?;
+    let weights = weights.map_err(|error| located(config, error))?;
     let images = read(Reading {
         shape: [weights.channels(), config.image_size, config.image_size],
         depth: Depth::Of(None),
     })?;
-    let model = weights.model_for(&images.photos).map_err(located)?;
+    let model = weights.model_for(&images.photos).map_err(|error| located(config, error))?;
 
     let input = model.network().input();
-    let classes = model.network().classes();
     let mut remarks = String::new();
     if weights.has_normalization() {
         remarks += &format!(", with its stored mean {:?} and deviation {:?}", input.mean, input.deviation);
     }
-    if classes != images.photos.split.classes {
-        remarks += &format!(", whose outputs are {}", temper_data::table::listed(classes.iter().cloned()));
-    }
-    Ok(Opened { model, images, remarks })
+    remarks += &class_remark(&model, &images);
+    Ok(Opened { model, images, remarks, bytes })
 }

@@ -8,7 +8,7 @@ mod trial;
 use std::path::Path;
 
 use burn::tensor::Device;
-use config::{Config, Trial};
+use config::{Config, Given, Trial};
 use temper::audit::Subject;
 use temper_lab::{Experiment, Failure, Findings, Invalid, Loaded, Report, Row, TrialContext};
 
@@ -19,12 +19,18 @@ pub struct AttackStudy;
 impl Experiment for AttackStudy {
     const NAME: &'static str = "robust-attack";
     const COMMAND: Option<&'static str> = Some("attack");
-    const ABOUT: &'static str = "Score a saved image classifier under attack";
+    const ABOUT: &'static str =
+        "Score an image classifier under attack: a model file, an ONNX file or PyTorch's weights";
     const CONFIGS: &'static [(&'static str, &'static str)] = &[];
 
     type Config = Config;
     type Trial = Trial;
     type Data = Subject;
+
+    fn note_set_keys(config: &mut Config, is_set: &dyn Fn(&str) -> bool) {
+        config.given =
+            Given { mean: is_set("mean"), deviation: is_set("deviation"), image_size: is_set("image_size") };
+    }
 
     fn trials(config: &Config) -> Result<Vec<Trial>, Invalid> {
         config.trials()

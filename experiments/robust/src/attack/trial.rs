@@ -1,7 +1,7 @@
 //! One attack at one ε, a batch at a time.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use temper::audit::{Subject, Tally};
+use temper::audit::{Examples, Subject, Tally};
 use temper_lab::{Failure, Row, TrialContext};
 
 use super::{Config, Trial};
@@ -17,9 +17,17 @@ pub(super) fn run(
     let attack = trial.attack.build(threat, config.audit().budget, seed)?;
     let checkpoint = context.take_checkpoint().map(|bytes| serde_json::from_slice(&bytes));
     let mut tally: Tally = checkpoint.transpose()?.unwrap_or_default();
-    while subject.attack_next(&attack, config.batch_size, seed, &mut tally)? {
+    let open = || Examples::open(subject, &context.scratch_path(), tally.robust.len());
+    let mut examples = config.save_examples.then(open).transpose()?;
+    while let Some(attacked) = subject.attack_next(&attack, config.batch_size, seed, &mut tally)? {
+        examples.as_mut().map_or(Ok(()), |examples| examples.add(attacked))?;
         let state = serde_json::to_vec(&tally)?;
         context.reached(subject.share_done(&tally), || state)?;
+    }
+    if let Some(examples) = examples {
+        context.save_example(&format!("{}_{}.npz", trial.attack, trial.epsilon), |file| {
+            Ok(examples.write_npz(file)?)
+        })?;
     }
     context.add_detail(
         &Row::new().with("robust", &tally.robust).with("images", BASE64_STANDARD.encode(&tally.shown)),
@@ -29,7 +37,7 @@ pub(super) fn run(
     let is_largest = config.epsilons.iter().all(|epsilon| epsilon.0 <= trial.epsilon);
     if config.check_gradients && !config.smallest && is_largest && trial.attack == config.attacks[0] {
         for sign in subject.masking(threat, seed)? {
-            context.add_detail(&Row::new().with("sign", sign).with("samples", samples.min(Subject::CHECKED)));
+            context.add_detail(&Row::new().with("sign", sign).with("samples", subject.checked()));
         }
     }
     let row = Row::new()

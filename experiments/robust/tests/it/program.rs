@@ -84,6 +84,12 @@ fn attack_scores_a_model_file_as_its_study_did_and_its_weights_alike() {
     );
     assert!(row.iter().all(|(column, value)| studied[column] == *value), "{row:?} and {studied:?}");
 
+    sandbox.run("export --model model --out model.onnx");
+    sandbox.run("export --model model --out model.onnx");
+    sandbox.assert_refused("export --model model --out model", "so it is not replaced");
+    sandbox.run(&format!("attack --model model.onnx {flags} --out onnx"));
+    assert_eq!(sandbox.rows("onnx/results.csv")[0], *row);
+
     // The same weights, with PyTorch's names and layout.
     let mut weights = Archive::default();
     for (path, data) in Archive::from_bytes(&fs::read(sandbox.path("model")).unwrap()).unwrap().tensors() {

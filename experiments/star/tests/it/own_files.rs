@@ -4,7 +4,7 @@ use std::fs;
 
 use temper_testing::{Sandbox, number};
 
-const FIT: &str = "--set hidden=[8] --set d=1 --set epochs=10";
+const FIT: &str = "--set hidden=[8] --set d=1 --set epochs=40 --set learning_rate=0.03";
 
 /// With `model`, which was fitted on `houses.csv`, and what `fit` said.
 fn fitted(keys: &str) -> (Sandbox, String) {
@@ -29,7 +29,7 @@ fn the_schema_is_printed_and_kept_and_answers_carry_their_rows_identifiers() {
     assert!(said.contains(schema), "{said}");
     fs::write(sandbox.path("new.csv"), "Zone;area;line;ID\n1;2.500;=1+1;007\n\n2;8.500;;8\n").unwrap();
     let (predictions, _) = sandbox.run("predict new.csv --model model");
-    let tails = Vec::from_iter(predictions.lines().map(|line| line.splitn(3, ',').last().unwrap()));
+    let tails = Vec::from_iter(predictions.lines().map(|line| line.splitn(6, ',').last().unwrap()));
     assert_eq!(tails, ["line,id,input_line", "2,007,'=1+1", "4,8,"]);
     sandbox.run("predict new.csv --model model --out out.csv");
     sandbox.run("predict new.csv --model model --set decimal=point --out small.csv");

@@ -5,7 +5,7 @@ use std::fs;
 use temper_testing::{Sandbox, files, number, wait_until};
 
 const TINY: &str = "d = [1, 2]\nrepeats = 2\nepochs = 3\nhidden = [8]\nbatch_size = 64\n";
-const FIT: &str = "--set hidden=[16] --set d=2 --set epochs=15";
+const FIT: &str = "--set hidden=[16] --set d=2 --set epochs=40 --set learning_rate=0.02";
 const KINDS: [&str; 3] = ["<b>", "=1+1", "écru"];
 
 /// With `shapes.csv`: `kind` follows from `size`, and `weight` from `size` and `colour`.
@@ -101,10 +101,17 @@ fn a_fitted_classifier_predicts_in_the_users_words_whatever_the_columns_order() 
     let sandbox = sandbox();
     let (_, stderr) = sandbox.run(&format!("fit shapes.csv --model model {FIT}"));
     assert!(stderr.contains("90 rows, 4 features (1 categorical), target `kind`, classification into 3 classes; missing cells imputed: 9"), "{stderr}");
-    assert!(stderr.contains("On 18 rows that a first fit did not see: accuracy 1.000"), "{stderr}");
+    assert!(stderr.contains("Out of fold, on 90 rows in 2 folds: accuracy 1.000, log loss 0.0"), "{stderr}");
+    assert!(
+        stderr.contains("accuracy 0.333, log loss 1.099\n")
+            && stderr.contains("The star takes the blend's loss"),
+        "{stderr}"
+    );
     let (predictions, _) = sandbox.run("predict shapes.csv --model model");
     assert!(
-        predictions.starts_with("prediction,probability_<b>,probability_=1+1,probability_écru,spread,line\n")
+        predictions.starts_with(
+            "prediction,probability_<b>,probability_=1+1,probability_écru,spread,unusual,line\n"
+        )
     );
     let labels = predictions.lines().skip(1).map(|line| line.split(',').next().unwrap());
     assert!(labels.eq(["<b>", "'=1+1", "écru"].repeat(30)), "{predictions}");
@@ -139,9 +146,11 @@ fn a_fitted_classifier_predicts_in_the_users_words_whatever_the_columns_order() 
 }
 
 #[test]
-fn a_reloaded_regression_gives_the_error_that_its_fit_measured() {
+fn a_reloaded_regression_by_the_papers_method_gives_the_error_that_its_fit_measured() {
     let sandbox = sandbox();
-    let (_, stderr) = sandbox.run(&format!("fit shapes.csv --target weight --model model {FIT}"));
+    let (_, stderr) = sandbox
+        .run(&format!("fit shapes.csv --target weight --model model {FIT} --set method=snap-star-shot"));
+    assert!(stderr.contains("On 18 rows that a first fit did not see: RMSE "), "{stderr}");
     let measured: f64 =
         stderr.lines().find_map(|line| line.trim().strip_prefix("all")).unwrap().trim().parse().unwrap();
     sandbox.run("predict shapes.csv --model model --out out.csv");
@@ -154,6 +163,32 @@ fn a_reloaded_regression_gives_the_error_that_its_fit_measured() {
         / 90.0;
     assert!(mse < 400.0 && (mse / measured - 1.0).abs() < 1e-3, "{mse} and {measured}");
     assert!(predicted.iter().all(|row| (0.01..100.0).contains(&number(row, "spread"))));
+}
+
+#[test]
+fn a_regression_gives_an_interval_and_names_the_cells_that_it_does_not_believe() {
+    let sandbox = sandbox();
+    sandbox.run(&format!(
+        "fit shapes.csv --target weight --model model {FIT} --set hidden=8 --set weight_decay=AUTO"
+    ));
+    fs::write(sandbox.path("new.csv"), "size,colour,noise,kind\n1.1,red,3,=1+1\n1.1,green,3000,=1+1\n")
+        .unwrap();
+    for _replaces_its_own in 0..2 {
+        sandbox.run("predict new.csv --model model --out out.csv");
+    }
+    assert!(sandbox.text("out.csv").starts_with("prediction,spread,lower,upper,unusual,line\n"));
+    for (row, unusual) in sandbox.rows("out.csv").iter().zip(["", "colour; noise"]) {
+        let [lower, value, upper] = ["lower", "prediction", "upper"].map(|column| number(row, column));
+        assert!(
+            row["unusual"] == unusual && lower < value && value < upper && (value - 5110.0).abs() < 40.0,
+            "{row:?}"
+        );
+    }
+    sandbox.assert_refused(
+        "fit shapes.csv --model model --set coverage=90",
+        "`coverage` must be above 0 and below 1",
+    );
+    sandbox.assert_refused("fit shapes.csv --model model --set method=stars", "snap-star-shot");
 }
 
 #[test]

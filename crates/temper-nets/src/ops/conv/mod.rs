@@ -1,5 +1,6 @@
 //! Convolution: the choice of algorithm, and what the algorithms share.
 
+mod frozen;
 mod unfolded;
 mod windows;
 mod winograd;
@@ -10,6 +11,7 @@ use burn::tensor::activation::relu;
 use burn::tensor::module::conv2d;
 use burn::tensor::ops::ConvOptions;
 use burn::tensor::{Tensor, TensorData};
+pub use frozen::{ConvShape, FrozenConv};
 use temper_kernels::simd::Isa;
 use temper_kernels::{Buffer, HostTensor, Input, Kernel, apply, on_host, threads};
 

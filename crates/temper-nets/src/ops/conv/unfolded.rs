@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use temper_kernels::gemm::{Layout, Matrices, MatricesMut, Product};
+use temper_kernels::gemm::{Layout, Matrices, MatricesMut, Packed, Product};
 use temper_kernels::simd::MAX_WIDTH;
 use temper_kernels::{Buffer, threads};
 
@@ -147,6 +147,44 @@ pub(super) fn backward(
         of_bias
     });
     [of_features, wanted[1].then(|| weight_gradient(conv, &partial_sums)), of_bias]
+}
+
+/// The filters for [`forward_packed`] or, if `reversed`, for [`backward_packed`]. There is no bias.
+pub(super) fn pack(conv: &Convolution, weight: &[f32], reversed: bool) -> Packed {
+    let filters = conv.filters(weight, None);
+    Packed::new(Matrices::new(&filters, conv.rows_layout(conv.outputs)).t_if(!reversed), conv.isa)
+}
+
+/// [`forward`] on this thread. `finish` is given each run of output pixels while it is in the cache.
+pub(super) fn forward_packed(
+    conv: &Convolution,
+    features: &[f32],
+    filters: &Packed,
+    finish: impl Fn(&mut [f32]),
+) -> Buffer {
+    let mut output = Buffer::dirty(conv.batch * conv.output_pixels() * conv.outputs);
+    let mut rows = Buffer::dirty(PIXELS_AT_A_TIME * conv.row_len().1);
+    for pixels in conv.runs(conv.batch) {
+        let sums = &mut output[pixels.start * conv.outputs..pixels.end * conv.outputs];
+        let layout = conv.rows_layout(pixels.len());
+        conv.isa.run(Unfold::<false> { conv, pixels, from: features, to: &mut rows });
+        filters.multiply(MatricesMut::one(sums, conv.outputs), Matrices::new(&rows, layout));
+        finish(sums);
+    }
+    output
+}
+
+/// The features' gradient, on this thread.
+pub(super) fn backward_packed(conv: &Convolution, gradient: &[f32], filters: &Packed) -> Buffer {
+    let mut of_features = Buffer::zeroed(conv.batch * conv.input_len());
+    let mut rows = Buffer::dirty(PIXELS_AT_A_TIME * conv.row_len().1);
+    for pixels in conv.runs(conv.batch) {
+        let slopes =
+            Matrices::one(&gradient[pixels.start * conv.outputs..pixels.end * conv.outputs], conv.outputs);
+        filters.multiply(MatricesMut::new(&mut rows, conv.rows_layout(pixels.len())), slopes);
+        conv.isa.run(Unfold::<true> { conv, pixels, from: &rows, to: &mut of_features });
+    }
+    of_features
 }
 
 /// Adds up the groups' sums, in the weight's own layout.

@@ -11,7 +11,7 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use lines::{Input, OutputGradient};
-use temper_kernels::gemm::{Layout, Matrices, MatricesMut, Product};
+use temper_kernels::gemm::{Layout, Matrices, MatricesMut, Packed, Product};
 use temper_kernels::simd::MAX_WIDTH;
 use temper_kernels::{Buffer, threads};
 use tiles::{Enter, Leave, Tiling};
@@ -63,43 +63,107 @@ fn tilings(conv: &Convolution) -> [Tiling; 2] {
     [conv.inputs, conv.outputs].map(|channels| Tiling { image: conv.image, channels })
 }
 
-/// The convolution or, if `reversed`, its input's gradient from its output's.
-pub(super) fn convolve(conv: &Convolution, images: &[f32], weight: &[f32], reversed: bool) -> Buffer {
-    let [from, to] = if reversed { [tilings(conv)[1], tilings(conv)[0]] } else { tilings(conv) };
-    let filters = filters::transform(conv, weight, reversed);
-    let filters = Matrices::new(&filters, points_layout(from.channels, to.channels));
-    // Small filters share the second-level cache with the tiles. Large ones must serve more of them.
-    let tiles = if from.channels * to.channels <= 64 * 64 { 24 } else { 60 };
+/// One direction of a convolution: the convolution itself, or its input's gradient from its output's.
+struct Direction<'a> {
+    conv: &'a Convolution,
+    from: Tiling,
+    to: Tiling,
+}
 
-    let bands = conv.batch * from.bands_per_image();
-    let (mut output, shares) =
-        (Buffer::dirty(to.start_of(bands)), threads::even_ranges(bands, conv.threads()));
-    let parts = threads::pieces(
-        &mut output,
-        shares.clone().map(|share| to.start_of(share.end) - to.start_of(share.start)),
-    );
-    threads::for_each(shares.zip(parts), |(share, output)| {
+impl<'a> Direction<'a> {
+    fn new(conv: &'a Convolution, reversed: bool) -> Self {
+        let [inputs, outputs] = tilings(conv);
+        if reversed {
+            Self { conv, from: outputs, to: inputs }
+        } else {
+            Self { conv, from: inputs, to: outputs }
+        }
+    }
+
+    fn bands(&self) -> usize {
+        self.conv.batch * self.from.bands_per_image()
+    }
+
+    fn filters<'f>(&self, transformed: &'f [f32]) -> Matrices<'f> {
+        Matrices::new(transformed, points_layout(self.from.channels, self.to.channels))
+    }
+
+    /// Fills `output`, which is the `share` of the bands. `multiply` applies the filters to transformed tiles, and
+    /// `finish` is given each run of pixels while it is in the cache.
+    fn run(
+        &self,
+        images: &[f32],
+        share: Range<usize>,
+        output: &mut [f32],
+        multiply: impl Fn(MatricesMut<'_>, Matrices<'_>),
+        finish: impl Fn(&mut [f32]),
+    ) {
+        let Self { conv, from, to } = *self;
+        // Small filters share the second-level cache with the tiles. Large ones must serve more of them.
+        let tiles = if from.channels * to.channels <= 64 * 64 { 24 } else { 60 };
         let mut room = Room::new([from, to], tiles);
-        for run in room.runs(share.clone()) {
-            let ([entered, product], layouts) =
-                (&mut room.points, room.tilings.map(|tiling| tiling.layout(run.len())));
+        let place = |band: usize| to.start_of(band) - to.start_of(share.start);
+        for bands in room.runs(share.clone()) {
+            let layouts = room.tilings.map(|tiling| tiling.layout(bands.len()));
+            let [entered, product] = &mut room.points;
             conv.isa.run(Enter::<Input, 6> {
                 tiling: from,
-                bands: run.clone(),
+                bands: bands.clone(),
                 images,
                 points: entered,
                 line: PhantomData,
             });
-            let multiplication = Product::new(
-                MatricesMut::new(product, layouts[1]),
-                Matrices::new(entered, layouts[0]),
-                filters,
-            );
-            multiplication.in_order(share.start * POINTS / bands, false).compute(conv.isa);
-            let pixels = &mut output[to.start_of(run.start) - to.start_of(share.start)..];
-            conv.isa.run(Leave { tiling: to, bands: run, points: product, pixels });
+            multiply(MatricesMut::new(product, layouts[1]), Matrices::new(entered, layouts[0]));
+            let pixels = &mut output[place(bands.start)..place(bands.end)];
+            conv.isa.run(Leave { tiling: to, bands, points: product, pixels });
+            finish(pixels);
         }
+    }
+}
+
+/// The convolution or, if `reversed`, its input's gradient from its output's.
+pub(super) fn convolve(conv: &Convolution, images: &[f32], weight: &[f32], reversed: bool) -> Buffer {
+    let direction = Direction::new(conv, reversed);
+    let transformed = filters::transform(conv, weight, reversed);
+    let filters = direction.filters(&transformed);
+    let bands = direction.bands();
+    let start_of = |band: usize| direction.to.start_of(band);
+    let mut output = Buffer::dirty(start_of(bands));
+    let shares = threads::even_ranges(bands, conv.threads());
+    let parts =
+        threads::pieces(&mut output, shares.clone().map(|share| start_of(share.end) - start_of(share.start)));
+    threads::for_each(shares.zip(parts), |(share, output)| {
+        let first = share.start * POINTS / bands;
+        let multiply = |product: MatricesMut<'_>, tiles: Matrices<'_>| {
+            Product::new(product, tiles, filters).in_order(first, false).compute(conv.isa);
+        };
+        direction.run(images, share, output, multiply, |_| ());
     });
+    output
+}
+
+/// The filters for [`convolve_packed`].
+pub(super) fn pack(conv: &Convolution, weight: &[f32], reversed: bool) -> Packed {
+    Packed::new(Direction::new(conv, reversed).filters(&filters::transform(conv, weight, reversed)), conv.isa)
+}
+
+/// [`convolve`] on this thread. `finish` is given each run of output pixels while it is in the cache.
+pub(super) fn convolve_packed(
+    conv: &Convolution,
+    images: &[f32],
+    filters: &Packed,
+    reversed: bool,
+    finish: impl Fn(&mut [f32]),
+) -> Buffer {
+    let direction = Direction::new(conv, reversed);
+    let mut output = Buffer::dirty(direction.to.start_of(direction.bands()));
+    direction.run(
+        images,
+        0..direction.bands(),
+        &mut output,
+        |product, tiles| filters.multiply(product, tiles),
+        finish,
+    );
     output
 }
 

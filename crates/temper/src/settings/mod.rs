@@ -1,5 +1,7 @@
 //! Kinds of value that parameters and configs share, and the checks on them.
 
+pub(crate) mod or_auto;
+
 use std::fmt::{self, Display};
 use std::marker::PhantomData;
 use std::ops::RangeInclusive;
@@ -62,6 +64,15 @@ impl Invalid {
     /// An error unless `value` is from 0 to below 1.
     pub fn share(key: &'static str, value: f64) -> Result<(), Self> {
         Self::unless((0.0..1.0).contains(&value), key, format_args!("must be from 0 to below 1, not {value}"))
+    }
+
+    /// An error unless `value` is above 0 and below 1.
+    pub fn probability(key: &'static str, value: f64) -> Result<(), Self> {
+        Self::unless(
+            0.0 < value && value < 1.0,
+            key,
+            format_args!("must be above 0 and below 1, not {value}"),
+        )
     }
 
     /// An error unless `repeats` is at least 1, and the grid with these `axes` has at most 100,000 trials.

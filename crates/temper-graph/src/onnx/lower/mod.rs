@@ -1,0 +1,116 @@
+//! ONNX's operators in terms of a program's few.
+
+mod arithmetic;
+mod call;
+mod layers;
+mod resize;
+mod shapes;
+mod windows;
+
+use std::collections::HashMap;
+
+use call::Call;
+use onnx_ir::{NodeProto, TensorProto};
+
+use super::{OnnxModel, tensors};
+use crate::builder::{Builder, Value};
+use crate::error::{Checked, ensure};
+use crate::program::Node;
+use crate::{Error, Result};
+
+const IN_TRAINING: &str = "it is in training mode; export the model in evaluation mode";
+
+/// How one operator is lowered.
+#[derive(Clone, Copy)]
+enum Rule {
+    One(fn(&mut Builder, &Call<'_>) -> Checked<Value>),
+    Several(fn(&mut Builder, &Call<'_>) -> Checked<Vec<Value>>),
+}
+
+fn rule_of(node: &NodeProto) -> Option<Rule> {
+    let families = [arithmetic::rule, layers::rule, shapes::rule, windows::rule, resize::rule];
+    families.into_iter().find_map(|rule| rule(&node.op_type)).filter(|_| is_standard(&node.domain))
+}
+
+fn is_standard(domain: &str) -> bool {
+    matches!(domain, "" | "ai.onnx")
+}
+
+/// The operator of `node`, if it cannot be lowered.
+pub(super) fn unsupported(node: &NodeProto) -> Option<String> {
+    let domain = if is_standard(&node.domain) { String::new() } else { format!("{}.", node.domain) };
+    rule_of(node).is_none().then(|| domain + &node.op_type)
+}
+
+fn constant(builder: &mut Builder, tensor: &TensorProto) -> Checked<Value> {
+    let (values, is_whole) = tensors::values_of(tensor)?;
+    builder.allow_for_weights(values.len());
+    builder.constant(&tensors::shape_of(tensor)?, values, is_whole)
+}
+
+/// The nodes of `model` for an input of `shape`, and which of them is the output.
+pub(super) fn lower(model: &OnnxModel, shape: &[usize]) -> Result<(Vec<Node>, usize)> {
+    let graph = &model.proto.graph;
+    let opset = model
+        .proto
+        .opset_import
+        .iter()
+        .find(|opset| is_standard(&opset.domain))
+        .map_or(1, |opset| opset.version);
+    let (mut builder, input) = Builder::new(shape).map_err(Error::Shape)?;
+    let mut values = HashMap::from([(model.input.name.as_str(), input)]);
+    for tensor in &graph.initializer {
+        let weight = constant(&mut builder, tensor);
+        values.insert(
+            &tensor.name,
+            weight.map_err(|problem| Error::File(format!("its weight `{}`: {problem}", tensor.name)))?,
+        );
+    }
+    for node in &graph.node {
+        let outputs = lower_node(&mut builder, node, &values, opset).map_err(|problem| Error::Node {
+            operator: node.op_type.clone(),
+            name: [&node.name]
+                .into_iter()
+                .chain(&node.output)
+                .find(|name| !name.is_empty())
+                .cloned()
+                .unwrap_or_default(),
+            problem,
+        })?;
+        values.extend(node.output.iter().map(String::as_str).zip(outputs));
+    }
+    let output = finish(&mut builder, values.get(model.output.as_str()), shape[0]).map_err(Error::File)?;
+    Ok((builder.nodes, output))
+}
+
+fn lower_node(
+    builder: &mut Builder,
+    node: &NodeProto,
+    values: &HashMap<&str, Value>,
+    opset: i64,
+) -> Checked<Vec<Value>> {
+    let input = |name: &String| match values.get(name.as_str()) {
+        _ if name.is_empty() => Ok(None),
+        None => Err(format!("nothing that is supported gives its input `{name}`")),
+        value => Ok(value.cloned()),
+    };
+    let call = Call { node, inputs: node.input.iter().map(input).collect::<Checked<_>>()?, opset };
+    match rule_of(node).ok_or("it is not supported")? {
+        Rule::One(rule) => Ok(vec![rule(builder, &call)?]),
+        Rule::Several(rule) => rule(builder, &call),
+    }
+}
+
+/// The node that has the `output` row-major, with a row for each of the file's `batch`.
+fn finish(builder: &mut Builder, output: Option<&Value>, batch: usize) -> Checked<usize> {
+    let output = output.ok_or("nothing that is supported gives its output")?;
+    ensure(!builder.is_constant(output), "its output does not depend on its input")?;
+    ensure(
+        batch == 1 || output.shape.first() == Some(&batch),
+        format_args!(
+            "its output has the shape {:?}, which has no row for each of {batch} samples",
+            output.shape
+        ),
+    )?;
+    Ok(builder.row_major(output)?.node)
+}
