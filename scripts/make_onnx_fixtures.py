@@ -181,7 +181,9 @@ def model_of(opset: int, shape: list[int], nodes: str, generator: np.random.Gene
         kind, bracket, text = match.groups()
         numbers = np.array(text.split(","), dtype=np.float32 if kind == "F" else np.int64)
         if kind in "WP":
-            numbers = generator.uniform(0.5 if kind == "P" else -1, 1, numbers.tolist()).astype(np.float32)
+            numbers = generator.uniform(0.5 if kind == "P" else -1, 1, numbers.tolist()).astype(
+                np.float32
+            )
         name = f"constant{len(constants)}"
         constants.append(
             onnx.numpy_helper.from_array(numbers.reshape(()) if bracket == "(" else numbers, name)

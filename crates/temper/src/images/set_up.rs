@@ -12,10 +12,10 @@ use crate::{ImageSet, Result, Split};
 
 /// A check looks at so many images, or at fewer large ones.
 const MOST_IMAGES: usize = 500;
-const LEAST_IMAGES: usize = 48;
+const LEAST_IMAGES: usize = 64;
 const PIXELS: usize = 500 * 32 * 32;
 /// Another normalisation is clearly better if its loss is under this share, and lower by so many standard errors.
-const CLEAR_SHARE: f64 = 0.7;
+const CLEAR_SHARE: f64 = 0.8;
 const CLEAR_ERRORS: f64 = 2.0;
 
 /// A normalisation that training scripts use.

@@ -92,7 +92,7 @@ const STEPS: Kind = Kind {
 const LINEAR: Kind = Kind {
     name: "linear",
     width_divisor: None,
-    reach: 10.0,
+    reach: 50.0,
     gain_power: 0.0,
     rate_factor: 3.0,
     stretch: 0.85..0.9,
@@ -149,6 +149,11 @@ pub(super) fn fit(
     folded.model(folded.stack(weighted.map(|(kind, weight)| kind.weighted(weight)).collect(), interval))
 }
 
+/// It grows with the `rows`, but slowly enough that ten times as many take at most about ten times as long.
+fn batch_size(rows: usize) -> usize {
+    (rows / 48).clamp(32, 128).max(rows / 400).min(256)
+}
+
 impl Run<'_> {
     /// Trains members of `kind` that correct `offsets`. Its `number` sets their seed apart.
     fn train(
@@ -179,7 +184,7 @@ impl Run<'_> {
             schedule: Schedule {
                 learning_rate: kind.rate_factor * params.learning_rate.unwrap_or(LEARNING_RATE),
                 weight_decay: params.weight_decay.unwrap_or(WEIGHT_DECAY),
-                batch_size: params.batch_size.count().unwrap_or((folded.rows() / 48).clamp(32, 256)),
+                batch_size: params.batch_size.count().unwrap_or(batch_size(folded.rows())),
                 epochs: params.epochs.count(),
             },
             offsets,
