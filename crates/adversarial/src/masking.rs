@@ -93,10 +93,15 @@ pub fn check_gradients<const D: usize>(
     } else {
         0
     };
+    // Square's queries take minutes on a large network, and can show nothing where PGD has left no sample.
+    let by_queries = match iterative.robust_correct {
+        0 => 0,
+        _ => beyond(run(&Square::new(threat).with_queries(QUERIES)?)?),
+    };
     let signs = [
         (Masking::ZeroGradients as fn(_) -> _, zeros),
         (Masking::OneStepIsStronger, beyond(run(&GradientAttack::fgsm(threat))?)),
-        (Masking::BlackBoxIsStronger, beyond(run(&Square::new(threat).with_queries(QUERIES)?)?)),
+        (Masking::BlackBoxIsStronger, by_queries),
         (Masking::UnlimitedAttackFails, survivors),
     ];
     Ok(signs
