@@ -138,6 +138,10 @@ fn what_format_2_stored_gives_its_answers() {
     sandbox.assert_alike("found.csv", "predictions.csv");
     assert!(sandbox.run("run/config.toml --out run").1.contains("1 already finished"));
     sandbox.assert_alike("run/results.csv", "results.csv");
+    for model in ["out-of-fold/star", "out-of-fold/fuzzy"] {
+        sandbox.run(&format!("predict out-of-fold/rows.csv --model {model}.temper --out found.csv"));
+        sandbox.assert_alike("found.csv", &format!("{model}.csv"));
+    }
 }
 
 #[test]
