@@ -164,7 +164,9 @@ impl<'a> Folded<'a> {
         let own_rows = self.rows() - self.rows() / self.folds.count();
         let batch_size = schedule.batch_size.min(own_rows);
         let epoch_steps = own_rows.div_ceil(batch_size);
-        let usual_steps = (20 * epoch_steps).clamp(3000, 20_000).max(5 * epoch_steps);
+        // Larger batches get fewer steps, so that time grows no faster than the rows do.
+        let least_steps = (280_000 / batch_size).min(3000);
+        let usual_steps = (20 * epoch_steps).clamp(least_steps, 20_000).max(5 * epoch_steps);
         CrossFit {
             optimizer: Optimizer::AdamW {
                 betas: [0.9, 0.95],
