@@ -23,6 +23,7 @@ pub fn lines_of(table: &Table) -> String {
 }
 
 /// The defaults, and over them what files and flags have set.
+#[derive(Clone)]
 pub struct Layers {
     defaults: Table,
     values: Table,
@@ -50,6 +51,12 @@ impl Layers {
         entries
             .into_iter()
             .try_for_each(|(key, value)| self.set(origin(key.span().start), key.get_ref(), value))
+    }
+
+    /// Gives the keys that are not set the values in `defaults`.
+    pub fn with_defaults(mut self, defaults: Table) -> Self {
+        self.values.extend(defaults.into_iter().filter(|(key, _)| !self.origins.contains_key(key)));
+        self
     }
 
     /// Sets the key of `--set KEY=VALUE`.
@@ -89,7 +96,7 @@ impl Layers {
                 problem: format!("unknown key `{key}`; the nearest is `{nearest}`"),
             });
         }
-        let one_for_a_list = self.values.get(key).is_some_and(Value::is_array) && !value.is_array();
+        let one_for_a_list = self.defaults.get(key).is_some_and(Value::is_array) && !value.is_array();
         self.values.insert(key.to_owned(), if one_for_a_list { vec![value].into() } else { value });
         self.origins.insert(key.to_owned(), origin);
         Ok(())

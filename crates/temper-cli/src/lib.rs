@@ -14,5 +14,5 @@ pub mod report;
 pub mod table;
 
 pub use backend::{Backend, Machine, use_threads};
-pub use commands::{Commands, Input, Tool, ToolContext};
+pub use commands::{Commands, FitRequest, Input, Tool, ToolContext};
 pub use error::{AtPath, Error, Failure, Result, catching, conclude};

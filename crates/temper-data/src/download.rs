@@ -8,6 +8,7 @@ use std::time::Duration;
 use etcetera::BaseStrategy;
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
+use ureq::tls::{RootCerts, TlsConfig};
 
 use crate::{Error, Result, digest};
 
@@ -58,7 +59,7 @@ pub enum DownloadFailure {
     #[error("{0}")]
     Request(Box<ureq::Error>),
     /// There is no mirror to ask.
-    #[error("no address is known")]
+    #[error("no address is known, or downloads are turned off")]
     NoMirror,
 }
 
@@ -126,7 +127,10 @@ impl Download {
         mut progress: impl FnMut(u64, u64),
     ) -> io::Result<std::result::Result<(), DownloadFailure>> {
         let patience = Some(self.patience);
-        let request = ureq::get(url).config().timeout_resolve(patience).timeout_connect(patience);
+        // A company's proxy signs with a root that only the system knows.
+        let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build();
+        let request =
+            ureq::get(url).config().tls_config(tls).timeout_resolve(patience).timeout_connect(patience);
         let response = match request.timeout_per_read(patience).timeout_per_write(patience).build().call() {
             Ok(response) => response,
             Err(error) => return Ok(Err(error.into())),

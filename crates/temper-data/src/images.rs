@@ -1,10 +1,13 @@
 //! Labelled images.
 
+use image::RgbImage;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
+use rayon::prelude::*;
 
-use crate::photos::Levels;
+use crate::census::Census;
+use crate::photos::{Framing, Levels, planes};
 use crate::{Error, Result, sha256};
 
 /// Images of one shape, each with the number of its class.
@@ -117,6 +120,23 @@ impl ImageSet {
         }
     }
 
+    /// With a `framing`, the images scaled by it to `shape`. Those that have that size are taken to be framed already.
+    pub fn framed(self, shape: [usize; 3], framing: Option<Framing>) -> Self {
+        let Some(framing) = framing.filter(|_| shape != self.shape) else { return self };
+        let [channels, height, width] = self.shape;
+        let framed = |pixels: &[u8]| {
+            let image = RgbImage::from_fn(width as u32, height as u32, |x, y| {
+                let level =
+                    |channel: usize| pixels[(channel % channels * height + y as usize) * width + x as usize];
+                [0, 1, 2].map(level).into()
+            });
+            let size = [shape[1], shape[2]];
+            planes(if size == [height, width] { image } else { framing.apply(&image, size) }, shape[0])
+        };
+        let pixels = self.pixels.par_chunks(channels * height * width).flat_map_iter(framed).collect();
+        Self::new(shape, pixels, self.labels).with_levels(self.levels)
+    }
+
     /// The first `count` images. If they are sorted by class, as a folder's are, they are shuffled first, always alike.
     pub fn first(&self, count: usize) -> Self {
         let mut order = Vec::from_iter(0..self.len());
@@ -185,6 +205,11 @@ impl ImageSet {
         [mean, deviation]
     }
 
+    pub(crate) fn digest(&self) -> String {
+        let exact = Vec::from_iter(self.exact.iter().flat_map(|bits| bits.to_le_bytes()));
+        sha256([format!("{:?}", self.shape).as_bytes(), &self.pixels, &self.label_bytes(), &exact])
+    }
+
     fn label_bytes(&self) -> Vec<u8> {
         self.labels.iter().flat_map(|label| label.to_le_bytes()).collect()
     }
@@ -243,19 +268,15 @@ impl Split {
 
     /// The numbers of images and classes, in a phrase.
     pub fn describe(&self) -> String {
-        let ([_, height, width], classes) = (self.train.shape(), self.classes.len());
-        let tested = if self.test.is_empty() {
-            String::new()
-        } else {
-            format!(" and {} test images", self.test.len())
+        let [_, height, width] = self.train.shape();
+        let census = Census {
+            train: self.train.len(),
+            test: self.test.len(),
+            size: Some([height, width]),
+            classes: self.classes.len(),
+            levels: self.train.levels,
         };
-        let levels = self.train.levels.map_or(String::new(), |Levels { black, white }| {
-            format!(", with the values {} to {} as black to white", black as f32, white as f32)
-        });
-        format!(
-            "{} training images{tested} of {height} × {width} in {classes} classes{levels}",
-            self.train.len()
-        )
+        census.to_string()
     }
 
     /// Each class with its number of training images.

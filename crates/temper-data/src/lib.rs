@@ -7,13 +7,17 @@
 //! ```
 
 mod batch;
+mod census;
 pub mod cifar;
+mod collection;
 pub mod dataset;
 mod digest;
 #[cfg(feature = "download")]
 pub mod download;
 mod error;
 mod gzip;
+#[cfg(feature = "download")]
+pub mod hub;
 pub mod idx;
 mod images;
 pub mod mnist;
@@ -26,6 +30,7 @@ pub mod tables;
 use std::path::Path;
 
 pub use batch::{Augmentation, Crop};
+pub use collection::{Album, Collection};
 pub use digest::sha256;
 pub use error::{Error, Result};
 pub use images::{ImageSet, Split};
@@ -38,28 +43,7 @@ pub fn read_images(path: &Path, side: usize) -> Result<photos::Photos> {
 
 /// As [`read_images`], where `reading` says what becomes of a folder's image files.
 pub fn read_images_as(path: &Path, reading: photos::Reading) -> Result<photos::Photos> {
-    if npz::is_here(path) {
-        let split = npz::read(path, reading.shape)?;
-        return Ok(photos::Photos { labels_are_outputs: true, ..split.into() });
-    }
-    let split = match (cifar::is_here(path), idx::is_here(path)) {
-        (false, false) if path.is_file() => {
-            return Err(Error::content(
-                path,
-                "it is no CIFAR archive, IDX or .npz file; image files go in a folder with one subfolder per class",
-            ));
-        }
-        (false, false) => return photos::read_classes_as(path, reading),
-        (true, true) => {
-            return Err(Error::content(
-                path,
-                "it holds both CIFAR and IDX files; give the path of the one to use",
-            ));
-        }
-        (true, false) => cifar::read(path)?,
-        (false, true) => idx::read_split(path)?,
-    };
-    Ok(split.into())
+    Collection::open_as(path, reading)?.into_photos(reading)
 }
 
 /// Whether `path` is a folder, or a file of a data set of images, and so not a table.

@@ -9,7 +9,7 @@ use temper_kernels::{apply, on_host};
 
 use crate::cpu::{Prepared, Run};
 use crate::portable::Uploaded;
-use crate::program::Program;
+use crate::program::{Op, Program};
 use crate::{Error, Result};
 
 /// A frozen network, with gradients by its input. It runs on its input's device, and packs or uploads its weights
@@ -24,6 +24,7 @@ struct Shared {
     program: Arc<Program>,
     /// The input's shape in the file, which starts with the file's own batch size.
     input_shape: Vec<usize>,
+    output_shape: Vec<usize>,
     prepared: OnceLock<Arc<Prepared>>,
     uploaded: Mutex<Vec<(Device, Arc<Uploaded>)>>,
 }
@@ -35,10 +36,11 @@ impl fmt::Debug for Shared {
 }
 
 impl Graph {
-    pub(crate) fn new(program: Program, input_shape: Vec<usize>) -> Self {
+    pub(crate) fn new(program: Program, input_shape: Vec<usize>, output_shape: Vec<usize>) -> Self {
         let shared = Shared {
             program: program.into(),
             input_shape,
+            output_shape,
             prepared: OnceLock::new(),
             uploaded: Mutex::default(),
         };
@@ -55,9 +57,39 @@ impl Graph {
         self.shared.program.nodes.last().map_or(0, |output| output.len) / self.file_batch()
     }
 
+    /// The shape that the file gives a sample's outputs, which [`forward`](Self::forward) flattens.
+    pub fn output_shape(&self) -> &[usize] {
+        let shape = &self.shared.output_shape[..];
+        shape.strip_prefix(&[self.file_batch()]).unwrap_or(shape)
+    }
+
     /// The number of values that a sample's pass computes, which its memory follows.
     pub fn values_per_sample(&self) -> usize {
         self.shared.program.values() / self.file_batch()
+    }
+
+    /// The same network, followed by a linear layer on each sample's outputs. The two share their other weights.
+    ///
+    /// # Shapes
+    /// `weight`: `[outputs, new outputs]`, `bias`: `[new outputs]`.
+    ///
+    /// # Errors
+    /// If they have other shapes.
+    pub fn followed_by(&self, weight: Tensor<2>, bias: Tensor<1>) -> Result<Self> {
+        let [outputs] = bias.dims();
+        if weight.dims() != [self.outputs(), outputs] {
+            return Err(Error::Shape(format!(
+                "a layer of {:?} cannot follow {} outputs",
+                weight.dims(),
+                self.outputs()
+            )));
+        }
+        let op = Op::Linear {
+            weight: weight.into_data().iter::<f32>().collect(),
+            bias: bias.into_data().iter::<f32>().collect(),
+        };
+        let program = self.shared.program.followed_by(op, self.file_batch() * outputs);
+        Ok(Self::new(program, self.shared.input_shape.clone(), vec![self.file_batch(), outputs]))
     }
 
     fn file_batch(&self) -> usize {

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use burn::tensor::Tensor;
 use proptest::prelude::*;
-use temper_kernels::gemm::{Layout, Matrices, MatricesMut, Product};
+use temper_kernels::gemm::{Halved, Layout, Matrices, MatricesMut, Product};
 use temper_kernels::simd::{Isa, Lanes, Vectorized, transpose};
 use temper_kernels::{
     Buffer, HostTensor, Operand, all_within, matmul, on_host, portably, sum_of_squares, threads,
@@ -42,6 +42,19 @@ proptest! {
             prop_assert!(split.len() <= parts);
             split.into_iter().for_each(|part| part.in_order(first, reversed).compute(isa));
             assert_near(&c.into_iter().map(f64::from).collect::<Vec<_>>(), &expected, 3e-6, isa.name());
+        }
+    }
+
+    #[test]
+    fn strassens_product_matches_the_definition(m in 1..40usize, k in 1..30usize, n in 1..30usize, flip: bool) {
+        let [k, n] = [2 * k, 2 * n];
+        let [a, b, bias] = [(m * k, 1), (k * n, 2), (n, 3)].map(|(len, seed)| values(len, seed));
+        let term = |at: usize, l| f64::from(a[at / n * k + l]) * f64::from(b[if flip { at % n * k + l } else { l * n + at % n }]);
+        let expected = Vec::from_iter((0..m * n).map(|at| f64::from(bias[at % n]) + (0..k).map(|l| term(at, l)).sum::<f64>()));
+        for isa in Isa::available() {
+            let mut c = vec![f32::NAN; m * n];
+            Halved::new(Matrices::one(&b, if flip { k } else { n }).t_if(flip), isa).multiply(&mut c, &a, &bias);
+            assert_near(&Vec::from_iter(c.into_iter().map(f64::from)), &expected, 1e-5, format_args!("{isa:?}"));
         }
     }
 

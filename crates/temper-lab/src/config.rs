@@ -44,8 +44,7 @@ impl<E: Experiment> Settings<E> {
     fn resolve(layers: Layers) -> Result<Self> {
         let is_common = |key: &str| Common::KEYS.contains(&key);
         let common = layers.typed(is_common)?;
-        let mut config = layers.typed(|key| !is_common(key))?;
-        E::note_set_keys(&mut config, &|key| layers.is_set(key));
+        let config = layers.typed(|key| !is_common(key))?;
         Ok(Self { common, config, layers })
     }
 
@@ -74,6 +73,15 @@ impl<E: Experiment> Settings<E> {
         let mut layers = Self::defaults();
         layers.add_file(name, text)?;
         Self::resolve(layers)
+    }
+
+    /// What the same command meant when run folders had format 1.
+    pub fn in_format_1(&self) -> Result<Self> {
+        let defaults = E::FORMAT_1_DEFAULTS.parse().expect("an experiment's defaults are TOML");
+        Ok(Self {
+            common: self.common.clone(),
+            ..Self::resolve(self.layers.clone().with_defaults(defaults))?
+        })
     }
 
     pub fn to_toml(&self) -> String {

@@ -24,16 +24,20 @@ pub trait Experiment {
 
     /// The settings, as a flat table. `Default` is the study that runs with no arguments, and must
     /// give every key a value. `seed`, `data`, `checkpoint_seconds` and `save_models` are taken.
-    type Config: Default + Serialize + DeserializeOwned;
+    type Config: Clone + Default + Serialize + DeserializeOwned;
     /// One point of the grid.
     type Trial;
     /// What all trials share.
     type Data;
 
-    /// Tells `config` which keys were set, where a default that was given means more than one that was not.
-    fn note_set_keys(_config: &mut Self::Config, _is_set: &dyn Fn(&str) -> bool) {}
+    /// The defaults of format 1 that have changed since, as TOML. A run of that format is finished with them.
+    const FORMAT_1_DEFAULTS: &'static str = "";
 
-    /// Checks the settings and lists the trials, always in the same order.
+    /// Fills in the settings whose defaults follow from the data. The run folder records them so.
+    fn settle(_config: &mut Self::Config, _data: &Self::Data) {}
+
+    /// Checks the settings and lists the trials, always in the same order. It is called before and after
+    /// [`settle`](Self::settle).
     fn trials(config: &Self::Config) -> Result<Vec<Self::Trial>, Invalid>;
 
     /// The columns that tell a trial from all others.

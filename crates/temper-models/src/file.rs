@@ -1,14 +1,14 @@
 //! The format: a safetensors file whose metadata holds `format`, a `checksum` and a JSON description, under
 //! `temper_model` for images and `temper_table_model` for tables. The weights are `network/PATH`, those
 //! of an ensemble's further members `network2/PATH` and so on, and the partners of test-time mixing
-//! `mixing/pool`. A network from an ONNX file is that file's bytes, as `onnx/file`.
+//! `mixing/pool`. A network from an ONNX file is that file's bytes, as `onnx/file`, and so is a backbone with its head.
 
 use burn::module::Module;
 use burn::tensor::{Device, Tensor};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use star_ensemble::{Blend, Ensemble, Member};
-use temper_data::photos::Levels;
+use temper_data::photos::{Framing, Levels};
 use temper_graph::OnnxModel;
 use temper_train::{Archive, ArchiveError};
 
@@ -83,7 +83,8 @@ impl Kind {
     pub fn verify(self, archive: &Archive) -> Result<()> {
         const LARGEST: f64 = 1e30;
         let is_sound = |value: f64| value.abs() < LARGEST;
-        if let Some((name, _)) = archive.tensors().find(|(_, data)| !data.iter::<f64>().all(is_sound)) {
+        let mut floats = archive.tensors().filter(|(_, data)| data.dtype().is_float());
+        if let Some((name, _)) = floats.find(|(_, data)| !data.iter::<f64>().all(is_sound)) {
             return Err(ArchiveError(format!(
                 "it is damaged: `{name}` has weights that are not finite, or enormous"
             ))
@@ -159,6 +160,8 @@ struct Description {
     #[serde(default)]
     levels: Option<Levels>,
     #[serde(default)]
+    framing: Option<Framing>,
+    #[serde(default)]
     class_shares: Option<Vec<f64>>,
 }
 
@@ -172,7 +175,7 @@ struct Mixing {
 impl Model {
     /// The model file's bytes.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let Self { architecture, networks, joining, input, classes, mixing, levels, class_shares } =
+        let Self { architecture, networks, joining, input, classes, mixing, levels, framing, class_shares } =
             self.clone();
         let settings =
             mixing.as_ref().map(|(lambda, pool)| Mixing { lambda: *lambda, draws: pool.dims()[0] });
@@ -183,6 +186,7 @@ impl Model {
             mixing: settings,
             ensemble: joining,
             levels,
+            framing,
             class_shares,
         };
         let mut archive = Kind::Images.write(&description, &networks);
@@ -198,8 +202,10 @@ impl Model {
     /// # Errors
     /// If the file is truncated, damaged, of a newer format or of another kind.
     pub fn from_bytes(bytes: &[u8], device: &Device) -> Result<Self> {
-        let (archive, Description { architecture, input, classes, mixing, ensemble, levels, class_shares }) =
-            Kind::Images.read(bytes)?;
+        let (
+            archive,
+            Description { architecture, input, classes, mixing, ensemble, levels, framing, class_shares },
+        ) = Kind::Images.read(bytes)?;
         let like = match architecture {
             Architecture::Onnx(shape) => {
                 let file = OnnxModel::from_bytes(archive.bytes(ONNX_FILE)?)?;
@@ -221,7 +227,7 @@ impl Model {
             ),
             None => Self::new(architecture, &network(&archive, &like)?, input, classes),
         }?;
-        let model = Self { levels, class_shares, ..model };
+        let model = Self { levels, framing, class_shares, ..model };
         Kind::Images.verify(&archive)?;
         let Some(Mixing { lambda, draws }) = mixing else { return Ok(model) };
         let pool = archive.data("mixing/pool", &[&[draws], &model.input.shape[..]].concat())?;

@@ -17,6 +17,7 @@
 //! ```
 
 mod architecture;
+mod backbone;
 mod error;
 mod export;
 mod file;
@@ -30,6 +31,7 @@ mod table;
 mod weights;
 
 pub use architecture::{Architecture, Network, TNetShape};
+pub use backbone::{Backbone, ResNet};
 pub use error::{Error, Result};
 pub use file::{is_model_file, is_table_model_file};
 pub use members::{Members, MembersConfig, TableRfnns};

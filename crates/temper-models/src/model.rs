@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use star_ensemble::Ensemble;
 use sumaug::{Partners, TestTimeMixing};
 use temper_data::ImageSet;
-use temper_data::photos::Levels;
+use temper_data::photos::{Framing, Levels};
 use temper_train::class_logits;
 
 use crate::error::check_fit;
@@ -46,6 +46,17 @@ impl ImageInput {
         (images - per_channel(&self.mean)) / per_channel(&self.deviation)
     }
 
+    pub(crate) fn check_images(&self, images: &Tensor<4>) -> Result<()> {
+        let dims = images.dims();
+        let shape = self.shape;
+        check_fit(
+            dims[0] > 0 && dims[1..] == shape,
+            format_args!(
+                "the images have shape {dims:?}, but the model takes one or more of shape {shape:?}"
+            ),
+        )
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         let [channels, height, width] = self.shape;
         let sized =
@@ -76,6 +87,7 @@ pub struct Model {
     /// The weight of the image in test-time mixing, and the pool of its partners.
     pub(crate) mixing: Option<(f64, Tensor<4>)>,
     pub(crate) levels: Option<Levels>,
+    pub(crate) framing: Option<Framing>,
     pub(crate) class_shares: Option<Vec<f64>>,
 }
 
@@ -100,6 +112,7 @@ impl Model {
             classes,
             mixing: None,
             levels: None,
+            framing: None,
             class_shares: None,
         })
     }
@@ -125,7 +138,7 @@ impl Model {
     /// # Errors
     /// If `lambda` is not above 0 and at most 1, or `pool` does not fit the model.
     pub fn with_test_time_mixing(self, lambda: f64, pool: Tensor<4>) -> Result<Self> {
-        self.check_images(&pool)?;
+        self.input.check_images(&pool)?;
         TestTimeMixing::new(lambda, pool.dims()[0])?;
         Ok(Self { mixing: Some((lambda, pool.without_autodiff())), ..self })
     }
@@ -141,8 +154,12 @@ impl Model {
     /// # Panics
     /// If a label is not one of the model's classes.
     pub fn with_training_images(self, images: &ImageSet) -> Self {
-        let class_shares = Some(temper_data::class_shares(images.labels(), self.classes.len()));
-        Self { levels: images.levels(), class_shares, ..self }
+        self.with_training_labels(images.labels(), images.levels())
+    }
+
+    /// [`with_training_images`](Self::with_training_images), for images that are not in memory.
+    pub fn with_training_labels(self, labels: &[u32], levels: Option<Levels>) -> Self {
+        Self { levels, class_shares: Some(temper_data::class_shares(labels, self.classes.len())), ..self }
     }
 
     /// The same network with another normalisation.
@@ -193,6 +210,11 @@ impl Model {
         self.levels
     }
 
+    /// How its backbone has images of another size scaled and cropped, if it has one.
+    pub fn framing(&self) -> Option<Framing> {
+        self.framing
+    }
+
     /// The architecture.
     pub fn architecture(&self) -> &Architecture {
         &self.architecture
@@ -216,7 +238,7 @@ impl Model {
     /// # Errors
     /// If there is no image, or they have another shape than the model's.
     pub fn logits(&self, images: Tensor<4>) -> Result<Tensor<2>> {
-        self.check_images(&images)?;
+        self.input.check_images(&images)?;
         let forward = |networks: &Vec<Network>, images| {
             let images = self.input.normalize(images);
             let Some(Joining { weights, blend }) = &self.joining else { return networks[0].forward(images) };
@@ -235,15 +257,5 @@ impl Model {
     /// As [`logits`](Self::logits), but each class's probability: `[batch, classes]`.
     pub fn probabilities(&self, images: Tensor<4>) -> Result<Tensor<2>> {
         Ok(softmax(class_logits(self.logits(images)?), 1))
-    }
-
-    fn check_images(&self, images: &Tensor<4>) -> Result<()> {
-        let (dims, shape) = (images.dims(), self.input.shape);
-        check_fit(
-            dims[0] > 0 && dims[1..] == shape,
-            format_args!(
-                "the images have shape {dims:?}, but the model takes one or more of shape {shape:?}"
-            ),
-        )
     }
 }

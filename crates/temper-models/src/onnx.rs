@@ -105,6 +105,10 @@ impl OnnxClassifier {
         &self.file
     }
 
+    pub(crate) fn layout(&self) -> ImageLayout {
+        self.layout
+    }
+
     /// The number of channels that its images must have.
     pub fn channels(&self) -> usize {
         self.channels
@@ -126,13 +130,17 @@ impl OnnxClassifier {
     /// # Errors
     /// If the file takes other images, cannot be run, or has far too many outputs for a classifier.
     pub fn model(&self, shape: [usize; 3]) -> Result<Model> {
-        const MAX_CLASSES: usize = 100_000;
         let mut input = ImageInput::raw(shape);
         input.check()?;
         if self.file.input_element() == Some(Element::Byte) {
             input.deviation.fill(255f32.recip());
         }
-        let graph = self.file.logits(&self.layout.sample_shape(shape))?;
+        self.model_of(self.file.logits(&self.layout.sample_shape(shape))?, input)
+    }
+
+    /// The model whose `graph` gives the file's logits.
+    pub(crate) fn model_of(&self, graph: Graph, input: ImageInput) -> Result<Model> {
+        const MAX_CLASSES: usize = 100_000;
         let logits = graph.outputs();
         check_fit(
             logits <= MAX_CLASSES,
@@ -142,7 +150,7 @@ impl OnnxClassifier {
             self.classes().unwrap_or_else(|| (0..logits.max(2)).map(|output| output.to_string()).collect());
         let network = Network::Onnx(OnnxNetwork { graph, layout: self.layout, file: self.file.clone() });
         Model::new(
-            Architecture::Onnx(OnnxShape { layout: self.layout, image: shape, logits }),
+            Architecture::Onnx(OnnxShape { layout: self.layout, image: input.shape, logits }),
             &network,
             input,
             classes,

@@ -63,6 +63,14 @@ impl Archive {
         Ok(Self { notes: header.metadata().clone().into_iter().flatten().collect(), ..Self::default() })
     }
 
+    /// With the entries of `other` that it lacks.
+    pub fn joined(self, other: &Self) -> Self {
+        let mut joined = other.clone();
+        joined.tensors.extend(self.tensors);
+        joined.notes.extend(self.notes);
+        joined
+    }
+
     /// Sets a note.
     pub fn put_note(&mut self, key: impl Into<String>, value: impl ToString) {
         self.notes.insert(key.into(), value.to_string());

@@ -1,6 +1,7 @@
-//! Telling a fit that diverged from one that merely learnt little.
+//! Telling a fit that diverged or collapsed from one that merely learnt little.
 
-use crate::{Dataset, Error, Result};
+use crate::predictions::likeliest;
+use crate::{Dataset, Error, ImageModel, ImageSet, Result};
 
 /// A loss of this many times a guess's is no bad luck.
 const EXPLODED: f64 = 10.0;
@@ -38,6 +39,11 @@ impl LossWatch {
         self.peak = self.peak.max(loss);
     }
 
+    /// The highest loss so far.
+    pub fn peak(self) -> f64 {
+        self.peak
+    }
+
     /// Judges the finished model's `loss` on its training data.
     ///
     /// # Errors
@@ -54,4 +60,23 @@ impl LossWatch {
             self.guess
         )))
     }
+}
+
+/// Refuses a `model` that ignores its `training` images. No attack can change its answer, so it would pass for robust.
+///
+/// # Errors
+/// [`Error::Collapsed`], if it gives under a tenth as many answers other than its commonest as the labels call for.
+pub fn check_collapse(model: &ImageModel, training: &ImageSet) -> Result<()> {
+    const MOST_IMAGES: usize = 1000;
+    let images = training.first(MOST_IMAGES);
+    let predictions = model.predict(&images)?;
+    let mut counts = vec![0.0; predictions.classes.len()];
+    predictions.values.chunks(counts.len()).for_each(|row| counts[likeliest(row)] += 1.0);
+    let commonest = likeliest(&counts);
+    let answers = counts[commonest] as usize;
+    let of_others = images.labels().iter().filter(|label| **label as usize != commonest).count();
+    if 10 * (images.len() - answers) >= of_others {
+        return Ok(());
+    }
+    Err(Error::Collapsed { class: predictions.classes[commonest].clone(), answers, images: images.len() })
 }

@@ -39,6 +39,18 @@ pub enum Error {
     /// Training ended with a model of no use.
     #[error("training diverged, so no model is saved: {0}; lower `learning_rate`")]
     Diverged(String),
+    /// Training ended with a model that gives nearly all images one answer.
+    #[error(
+        "training collapsed: the model answers `{class}` for {answers} of {images} training images, and so only looks robust; lower `train_epsilon`, or raise `epochs`"
+    )]
+    Collapsed {
+        /// That answer.
+        class: String,
+        /// The number of images that get it.
+        answers: usize,
+        /// The number that were tried.
+        images: usize,
+    },
     /// The observer stopped the work.
     #[error("it was cancelled")]
     Cancelled,
@@ -57,6 +69,12 @@ pub enum Error {
     /// An attack refused its settings or the model.
     #[error(transparent)]
     Attack(#[from] adversarial::Error),
+}
+
+impl From<temper_train::ArchiveError> for Error {
+    fn from(cause: temper_train::ArchiveError) -> Self {
+        Self::Training(cause.into())
+    }
 }
 
 /// Names the file in an error.

@@ -2,6 +2,7 @@
 
 use star_ensemble::Scores;
 
+use crate::images::{HeadScores, RobustScores, TuningScores};
 use crate::table::{StarScores, Validation};
 use crate::{Error, Flow, Result};
 
@@ -32,6 +33,16 @@ pub enum Event<'a> {
         /// The scores. A squared error is in the target's units.
         scores: &'a Scores,
     },
+    /// The work goes on from this checkpoint.
+    Resumed(&'a std::path::Path),
+    /// A backbone's file does not give its normalisation, and this one is taken.
+    Normalisation(&'static str),
+    /// A head on a backbone's features was chosen by cross-validation.
+    Head(&'a HeadScores),
+    /// A backbone was fine-tuned.
+    Tuned(&'a TuningScores),
+    /// A model that was trained against attacks was attacked on images that it did not see.
+    Attacked(&'a RobustScores),
     /// A stage of a cascade has ended.
     Stage(sumaug::Progress),
     /// The finished image model was scored on images that it did not see.

@@ -82,6 +82,11 @@ impl Output {
         self.finish()
     }
 
+    /// Whether it is a plain file, and no pipe, device or descriptor.
+    pub fn is_file(&self) -> bool {
+        self.pending.is_some()
+    }
+
     /// What errors call it.
     pub fn path(&self) -> &Path {
         &self.path

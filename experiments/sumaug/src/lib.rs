@@ -30,7 +30,7 @@ impl Experiment for Sumaug {
         ("cifar10-tta", include_str!("../configs/cifar10-tta.toml")),
         ("cifar100-tta", include_str!("../configs/cifar100-tta.toml")),
     ];
-    const COMMANDS: Option<Commands> = Some(Commands::fitting::<temper::CascadeParams>());
+    const COMMANDS: Option<Commands> = Some(Commands::fitting::<temper::PretrainedParams>());
 
     type Config = Config;
     type Trial = Trial;

@@ -4,6 +4,8 @@ use std::fmt::Display;
 
 use indicatif::ProgressBar;
 use temper::evaluation::significant;
+use temper::images::{HeadScores, RobustScores, TuningScores};
+use temper::settings::Fraction;
 use temper::table::{MemberScore, StarScores};
 use temper::{Device, Event, Options};
 
@@ -75,6 +77,26 @@ impl ToolContext {
                         .collect(),
                 });
             }
+            Event::Resumed(path) => self.note(format_args!("Resuming from {}", path.display())),
+            Event::Normalisation(name) => self.note(format_args!(
+                "The backbone's file gives no normalisation. Of the usual ones, it gets {name}; `mean` and `deviation` set another."
+            )),
+            Event::Head(scores) => self.show_head(scores),
+            Event::Tuned(TuningScores { images, accuracies, losses, .. }) => self.note(format_args!(
+                "On {images} training images that it did not see, fine-tuning takes the accuracy from {} to {}, and the log loss from {:.3} to {:.3}.",
+                accuracies[0].in_per_cent(),
+                accuracies[1].in_per_cent(),
+                losses[0],
+                losses[1]
+            )),
+            Event::Attacked(RobustScores { part, images, norm, epsilon, clean, attacked, .. }) => {
+                self.note(format_args!(
+                    "Accuracy on {images} {part} images: {} clean, and {} under APGD-CE at ε = {} in {norm}",
+                    clean.in_per_cent(),
+                    attacked.in_per_cent(),
+                    Fraction(*epsilon).short()
+                ));
+            }
             Event::Stage(stage) => {
                 self.note(format_args!("K = {}: loss {:.3} after {} steps", stage.k, stage.loss, stage.steps))
             }
@@ -82,6 +104,20 @@ impl ToolContext {
                 self.note(format_args!("Error on {images} {part} images: {:.1} %", 100.0 * error))
             }
             _ => {}
+        }
+    }
+
+    fn show_head(&self, scores: &HeadScores) {
+        let HeadScores { images, folds, accuracy, plain_loss, .. } = scores;
+        self.note(format_args!(
+            "Cross-validated accuracy: {} on {images} images in {folds} folds",
+            accuracy.in_per_cent()
+        ));
+        if let Some(cascade_loss) = scores.cascade_loss {
+            let verdict = if cascade_loss < *plain_loss { "kept" } else { "left out" };
+            self.note(format_args!(
+                "The log loss is {plain_loss:.4} without the cascade and {cascade_loss:.4} with it, so the cascade is {verdict}."
+            ));
         }
     }
 

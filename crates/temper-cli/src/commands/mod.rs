@@ -6,15 +6,16 @@ mod evaluate;
 mod explain;
 mod export;
 mod fit;
+mod fit_images;
+mod fit_tables;
 mod predict;
-mod tools;
 
 use std::process::ExitCode;
 
 use arguments::Command;
 use clap::{CommandFactory, FromArgMatches};
 pub use context::ToolContext;
-pub use fit::Tool;
+pub use fit::{FitRequest, Tool};
 
 use crate::layers::lines_of;
 use crate::{Result, conclude};

@@ -8,8 +8,9 @@ use rayon::prelude::*;
 use walkdir::WalkDir;
 
 use super::parts::Part;
-use super::{Depth, Levels, Listing, is_leftover, list, read_all, scale};
-use crate::{Error, ImageSet, Result, Split};
+use super::{Depth, Framing, Levels, Listing, is_leftover, list, scale};
+use crate::census::passed_over;
+use crate::{Album, Collection, Error, Result, Split};
 
 /// Levels are taken from at most this many training images, and about this many of their values.
 const LEVEL_IMAGES: usize = 1000;
@@ -31,10 +32,7 @@ pub struct Photos {
 impl Photos {
     /// The numbers of images, of classes and of the files that were passed over, in a phrase.
     pub fn describe(&self) -> String {
-        let passed_over = self.skipped.first().map(|first| {
-            format!("; {} other files passed over, such as {}", self.skipped.len(), first.display())
-        });
-        self.split.describe() + &passed_over.unwrap_or_default()
+        self.split.describe() + &passed_over(&self.skipped)
     }
 }
 
@@ -51,12 +49,19 @@ pub struct Reading {
     pub shape: [usize; 3],
     /// What becomes of more than 8 bits.
     pub depth: Depth,
+    /// A pretrained network's own scaling. Without one, the largest middle part is scaled with a triangle filter.
+    pub framing: Option<Framing>,
 }
 
 impl Reading {
     /// Colour images of `side × side`, to train on.
     pub fn for_training(side: usize) -> Self {
-        Self { shape: [3, side, side], depth: Depth::OfTraining }
+        Self { depth: Depth::OfTraining, ..Self::of_shape([3, side, side]) }
+    }
+
+    /// Images of `shape`, for a model that knows nothing more of them.
+    pub fn of_shape(shape: [usize; 3]) -> Self {
+        Self { shape, depth: Depth::Of(None), framing: None }
     }
 }
 
@@ -74,10 +79,11 @@ struct Filed {
 /// # Errors
 /// If an image cannot be read, there are fewer than two classes, or a test class has no training images.
 pub fn read_classes(folder: &Path, side: usize) -> Result<Photos> {
-    read_classes_as(folder, Reading::for_training(side))
+    let reading = Reading::for_training(side);
+    list_classes(folder, reading)?.into_photos(reading)
 }
 
-pub(crate) fn read_classes_as(folder: &Path, Reading { shape, depth }: Reading) -> Result<Photos> {
+pub(crate) fn list_classes(folder: &Path, Reading { shape, depth, .. }: Reading) -> Result<Collection> {
     let Listing { images, others: mut skipped } = list(folder)?;
     let filed = images.into_iter().map(|path| {
         let below = path.strip_prefix(folder).ok().and_then(Path::parent);
@@ -106,7 +112,7 @@ pub(crate) fn read_classes_as(folder: &Path, Reading { shape, depth }: Reading) 
     let siblings = siblings.map(|entry| entry.file_name().to_string_lossy().into_owned());
     let empty_classes = siblings.filter(|name| names.binary_search(name).is_err()).collect();
     let depth = if depth == Depth::OfTraining { Depth::Of(levels_of(&train, shape)?) } else { depth };
-    let read = |part: Vec<Filed>| {
+    let album = |part: Vec<Filed>| {
         let label = |image: &Filed| {
             let place = classes.binary_search(&image.folders[0]);
             place
@@ -115,12 +121,13 @@ pub(crate) fn read_classes_as(folder: &Path, Reading { shape, depth }: Reading) 
         };
         let labels = part.iter().map(label).collect::<Result<Vec<_>>>()?;
         let paths = Vec::from_iter(part.into_iter().map(|image| image.path));
-        let levels = if let Depth::Of(levels) = depth { levels } else { None };
-        Ok(ImageSet::new(shape, read_all(&paths, shape, depth)?, labels).with_levels(levels))
+        Ok(Album::of_files(paths, labels, depth))
     };
-    Ok(Photos {
+    Ok(Collection {
+        train: album(train)?,
+        test: album(test)?,
+        classes: names,
         labels_are_outputs: false,
-        split: Split { train: read(train)?, test: read(test)?, classes: names },
         skipped,
         empty_classes,
     })

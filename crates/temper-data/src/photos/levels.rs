@@ -68,3 +68,9 @@ pub enum Depth {
     /// just `train` and `test` are parts.
     Format1,
 }
+
+impl Depth {
+    pub(crate) fn levels(self) -> Option<Levels> {
+        if let Self::Of(levels) = self { levels } else { None }
+    }
+}

@@ -2,6 +2,7 @@
 
 mod classes;
 mod decode;
+mod framing;
 mod levels;
 mod parts;
 mod scale;
@@ -9,11 +10,13 @@ mod tiff;
 
 use std::path::{Path, PathBuf};
 
-pub(crate) use classes::read_classes_as;
+pub(crate) use classes::list_classes;
 pub use classes::{Photos, Reading, read_classes};
 pub use decode::MAX_PIXELS;
+pub use framing::{Framing, Margin};
 pub use levels::{Depth, Levels};
 use rayon::prelude::*;
+pub(crate) use scale::planes;
 pub use scale::read_image;
 use walkdir::{DirEntry, WalkDir};
 
@@ -81,18 +84,15 @@ pub fn list(path: &Path) -> Result<Listing> {
 /// # Errors
 /// That of the first image that has one, or if the result would take more than 16 GiB.
 pub fn read_images(paths: &[PathBuf], shape: [usize; 3]) -> Result<Vec<u8>> {
-    read_images_with(paths, shape, None)
+    read_images_with(paths, Reading::of_shape(shape))
 }
 
-/// As [`read_images`], with the `levels` of a model that was trained on deep images.
+/// As [`read_images`], by a model's `reading`.
 ///
 /// # Errors
 /// As [`read_images`].
-pub fn read_images_with(paths: &[PathBuf], shape: [usize; 3], levels: Option<Levels>) -> Result<Vec<u8>> {
-    read_all(paths, shape, Depth::Of(levels))
-}
-
-fn read_all(paths: &[PathBuf], shape: [usize; 3], depth: Depth) -> Result<Vec<u8>> {
+pub fn read_images_with(paths: &[PathBuf], reading: Reading) -> Result<Vec<u8>> {
+    let shape = reading.shape;
     let len: usize = shape.iter().product();
     if paths.len().saturating_mul(len) > MAX_BYTES {
         let problem = format!(
@@ -103,7 +103,7 @@ fn read_all(paths: &[PathBuf], shape: [usize; 3], depth: Depth) -> Result<Vec<u8
     }
     let mut pixels = vec![0; paths.len() * len];
     let failure = pixels.par_chunks_mut(len).zip(paths).find_map_first(|(target, path)| {
-        scale::read(path, shape, depth).map(|image| target.copy_from_slice(&image)).err()
+        scale::read(path, reading).map(|image| target.copy_from_slice(&image)).err()
     });
     failure.map_or(Ok(pixels), Err)
 }

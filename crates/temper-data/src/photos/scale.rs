@@ -6,7 +6,7 @@ use image::imageops::{self, FilterType};
 use image::{DynamicImage, ImageBuffer, Pixel, Rgb, RgbImage, Rgba32FImage};
 
 use super::decode::{Picture, decode};
-use super::{Depth, Levels};
+use super::{Depth, Levels, Reading};
 use crate::{Error, Result};
 
 /// Reads an image as `[channels, height, width]`, with 1 channel for grey or 3 for colour.
@@ -19,29 +19,38 @@ use crate::{Error, Result};
 /// If the file is not a whole JPEG, PNG, WebP, GIF, BMP, TIFF, PPM or PGM image, has more than
 /// [`MAX_PIXELS`](super::MAX_PIXELS), or is deep and would come out blank or clipped.
 pub fn read_image(path: &Path, shape: [usize; 3]) -> Result<Vec<u8>> {
-    read(path, shape, Depth::Of(None))
+    read(path, Reading::of_shape(shape))
 }
 
-pub(super) fn read(path: &Path, [channels, height, width]: [usize; 3], depth: Depth) -> Result<Vec<u8>> {
+pub(super) fn read(path: &Path, Reading { shape, depth, framing }: Reading) -> Result<Vec<u8>> {
+    let [channels, height, width] = shape;
     let picture = decode(path)?;
-    let levels = if let Depth::Of(levels) = depth { levels } else { None };
     // Bytes are in a model's units only if those could be bytes.
-    let levels = levels
+    let levels = depth
+        .levels()
         .filter(|levels| picture.is_deep() || levels.black >= 0.0 && (2.0..=255.0).contains(&levels.white));
     if levels.is_none() && depth != Depth::Format1 {
         check_range(&picture).map_err(|problem| Error::content(path, problem))?;
     }
-    let scaled = match levels.or((picture.span != picture.nominal).then_some(picture.nominal)) {
-        Some(levels) => {
+    let levels = levels.or((picture.span != picture.nominal).then_some(picture.nominal));
+    let scaled = match (levels, framing) {
+        (Some(levels), None) => {
             leveled(&fitted(&picture.image.into_rgba32f(), [width, height]), picture.span, levels)
         }
-        None => fitted(&on_white(picture.image), [width, height]),
+        (None, None) => fitted(&on_white(picture.image), [width, height]),
+        (Some(levels), Some(framing)) => {
+            framing.apply(&leveled(&picture.image.into_rgba32f(), picture.span, levels), [height, width])
+        }
+        (None, Some(framing)) => framing.apply(&on_white(picture.image), [height, width]),
     };
-    let scaled = DynamicImage::from(scaled);
-    let interleaved = if channels == 1 { scaled.into_luma8().into_raw() } else { scaled.into_bytes() };
-    Ok((0..channels)
-        .flat_map(|channel| interleaved.iter().copied().skip(channel).step_by(channels))
-        .collect())
+    Ok(planes(scaled, channels))
+}
+
+/// `image` as `[channels, height, width]`.
+pub(crate) fn planes(image: RgbImage, channels: usize) -> Vec<u8> {
+    let image = DynamicImage::from(image);
+    let interleaved = if channels == 1 { image.into_luma8().into_raw() } else { image.into_bytes() };
+    (0..channels).flat_map(|channel| interleaved.iter().copied().skip(channel).step_by(channels)).collect()
 }
 
 /// A deep image's values at the size of `shape`, in its own units. An image of bytes has none.

@@ -5,7 +5,7 @@ use std::io::Cursor;
 use std::path::Path;
 
 use image::{DynamicImage, GrayImage, ImageBuffer, ImageFormat, Luma, Rgb, RgbImage, Rgba, RgbaImage};
-use temper_data::photos::{Levels, list, read_classes, read_image, read_images_with};
+use temper_data::photos::{Depth, Levels, Reading, list, read_classes, read_image, read_images_with};
 use tempfile::TempDir;
 
 fn encode(image: impl Into<DynamicImage>, format: ImageFormat) -> Vec<u8> {
@@ -160,7 +160,14 @@ fn deep_images_share_the_training_images_scale() {
         [[255, 50], [0, 50], [100, 255]]
     );
     let dim = [folder.path().join("train/dim/1.png")];
-    assert_eq!(read_images_with(&dim, [3, 4, 4], split.train.levels()).unwrap(), split.train.image(1));
+    assert_eq!(
+        read_images_with(
+            &dim,
+            Reading { depth: Depth::Of(split.train.levels()), ..Reading::of_shape([3, 4, 4]) }
+        )
+        .unwrap(),
+        split.train.image(1)
+    );
     assert!(read_image(&dim[0], [3, 4, 4]).unwrap_err().to_string().contains("would come out blank"));
 
     let scans = TempDir::new().unwrap();

@@ -134,18 +134,26 @@ fn erf(x: f32) -> (f32, f32) {
     ((1.0 - series * bell).copysign(x), FRAC_2_SQRT_PI * bell)
 }
 
-/// Applies `unary` in place, and returns its slope at each value.
-pub(super) fn unary(isa: Isa, unary: Unary, values: &mut [f32]) -> Buffer {
-    let mut slopes = Buffer::dirty(values.len());
+/// Applies `unary` in place, and if `keeps` returns its slope at each value.
+pub(super) fn unary(isa: Isa, unary: Unary, values: &mut [f32], keeps: bool) -> Option<Buffer> {
+    let mut slopes = keeps.then(|| Buffer::dirty(values.len()));
     // A macro, since a closure this large might not be inlined into the vector code.
     macro_rules! each {
         ($x:ident => $value_and_slope:expr) => {
             isa.vectorize(
                 #[inline(always)]
-                || {
-                    for (value, slope) in values.iter_mut().zip(slopes.iter_mut()) {
-                        let $x = *value;
-                        (*value, *slope) = $value_and_slope;
+                || match &mut slopes {
+                    Some(slopes) => {
+                        for (value, slope) in values.iter_mut().zip(slopes.iter_mut()) {
+                            let $x = *value;
+                            (*value, *slope) = $value_and_slope;
+                        }
+                    }
+                    None => {
+                        for value in values.iter_mut() {
+                            let $x = *value;
+                            *value = $value_and_slope.0;
+                        }
                     }
                 },
             )

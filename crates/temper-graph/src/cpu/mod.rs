@@ -39,7 +39,7 @@ fn owned(values: Values) -> Buffer {
 /// The output of `op` for one sample, to fold constants with.
 pub(crate) fn evaluate(op: &Op, inputs: &[&[f32]]) -> Arc<[f32]> {
     let inputs = inputs.iter().map(|values| Arc::new(copied(values))).collect();
-    Step::new(op.clone(), Isa::current()).forward(inputs, false).0[..].into()
+    Step::new(op.clone(), 0, Isa::current()).forward(inputs, false).0[..].into()
 }
 
 /// A program whose weights are packed for this processor.
@@ -52,7 +52,7 @@ pub(crate) struct Prepared {
 impl Prepared {
     pub fn new(program: &Arc<Program>) -> Self {
         let isa = Isa::current();
-        let steps = threads::map(&program.nodes, |node| Step::new(node.op.clone(), isa));
+        let steps = threads::map(&program.nodes, |node| Step::new(node.op.clone(), node.len, isa));
         Self { program: program.clone(), steps, isa }
     }
 
@@ -100,7 +100,10 @@ impl Prepared {
         let wanted =
             GROUP_VALUES.max(VALUES_PER_WEIGHT * self.program.weights()).div_ceil(self.program.values());
         let rounds = samples.div_ceil(wanted * threads::count());
-        samples.div_ceil(rounds * threads::count())
+        let largest = samples.div_ceil(rounds * threads::count());
+        // A last group that is nearly empty would leave its thread idle.
+        let longest_share = |size: &usize| samples.div_ceil(size * threads::count()) * size;
+        (largest.div_ceil(2)..=largest).rev().min_by_key(longest_share).unwrap_or(largest)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use temper_kernels::Buffer;
-use temper_kernels::gemm::{Layout, Matrices, MatricesMut, Packed, Product};
+use temper_kernels::gemm::{Halved, Layout, Matrices, MatricesMut, Packed, Product};
 use temper_kernels::math::add_rows;
 use temper_kernels::simd::Isa;
 
@@ -14,16 +14,35 @@ pub(super) struct FrozenLinear {
     /// `[inputs, outputs]`.
     weight: Arc<[f32]>,
     outputs: usize,
-    forward: Packed,
+    sample_rows: usize,
+    forward: Factor,
     /// Packed when a gradient is first asked for.
-    backward: OnceLock<Packed>,
+    backward: OnceLock<Factor>,
     isa: Isa,
 }
 
+/// Weights as the right-hand side of products.
+enum Factor {
+    Plain(Packed),
+    Halved(Box<Halved>),
+}
+
+impl Factor {
+    fn new(weight: Matrices<'_>, sample_rows: usize, isa: Isa) -> Self {
+        let [_, depth, cols] = weight.dims();
+        if Halved::pays([sample_rows, depth, cols]) {
+            Self::Halved(Halved::new(weight, isa).into())
+        } else {
+            Self::Plain(Packed::new(weight, isa))
+        }
+    }
+}
+
 impl FrozenLinear {
-    pub fn new(weight: Arc<[f32]>, outputs: usize, isa: Isa) -> Self {
-        let forward = Packed::new(Matrices::one(&weight, outputs), isa);
-        Self { weight, outputs, forward, backward: OnceLock::new(), isa }
+    /// Each sample has `sample_rows` rows.
+    pub fn new(weight: Arc<[f32]>, outputs: usize, sample_rows: usize, isa: Isa) -> Self {
+        let forward = Factor::new(Matrices::one(&weight, outputs), sample_rows, isa);
+        Self { weight, outputs, sample_rows, forward, backward: OnceLock::new(), isa }
     }
 
     fn inputs(&self) -> usize {
@@ -31,30 +50,52 @@ impl FrozenLinear {
     }
 
     pub fn forward(&self, rows: &[f32], bias: &[f32]) -> Buffer {
-        let mut output = Buffer::dirty(rows.len() / self.inputs() * self.outputs);
-        for (sums, rows) in
-            output.chunks_mut(BLOCK_ROWS * self.outputs).zip(rows.chunks(BLOCK_ROWS * self.inputs()))
-        {
-            self.forward.multiply(MatricesMut::one(sums, self.outputs), Matrices::one(rows, self.inputs()));
-            self.isa.vectorize(
-                #[inline(always)]
-                || {
-                    for row in sums.chunks_exact_mut(self.outputs) {
-                        add_rows(row, bias);
-                    }
-                },
-            );
-        }
-        output
+        self.multiply(&self.forward, rows, [self.inputs(), self.outputs], Some(bias))
     }
 
     pub fn backward(&self, gradient: &[f32]) -> Buffer {
-        let packed = self
-            .backward
-            .get_or_init(|| Packed::new(Matrices::one(&self.weight, self.outputs).t(), self.isa));
-        let mut of_rows = Buffer::dirty(gradient.len() / self.outputs * self.inputs());
-        packed.multiply(MatricesMut::one(&mut of_rows, self.inputs()), Matrices::one(gradient, self.outputs));
-        of_rows
+        let pack = || Factor::new(Matrices::one(&self.weight, self.outputs).t(), self.sample_rows, self.isa);
+        self.multiply(self.backward.get_or_init(pack), gradient, [self.outputs, self.inputs()], None)
+    }
+
+    fn multiply(
+        &self,
+        factor: &Factor,
+        rows: &[f32],
+        [depth, cols]: [usize; 2],
+        bias: Option<&[f32]>,
+    ) -> Buffer {
+        let mut output = Buffer::dirty(rows.len() / depth * cols);
+        match factor {
+            Factor::Plain(packed) => {
+                for (sums, rows) in output.chunks_mut(BLOCK_ROWS * cols).zip(rows.chunks(BLOCK_ROWS * depth))
+                {
+                    packed.multiply(MatricesMut::one(sums, cols), Matrices::one(rows, depth));
+                    let Some(bias) = bias else { continue };
+                    self.isa.vectorize(
+                        #[inline(always)]
+                        || {
+                            for row in sums.chunks_exact_mut(cols) {
+                                add_rows(row, bias);
+                            }
+                        },
+                    );
+                }
+            }
+            // Only rows of one sample are paired, so that its result does not depend on its batch.
+            Factor::Halved(halved) => {
+                let zeros = vec![0.0; cols];
+                let block = self.sample_rows.div_ceil(self.sample_rows.div_ceil(BLOCK_ROWS));
+                let samples =
+                    output.chunks_mut(self.sample_rows * cols).zip(rows.chunks(self.sample_rows * depth));
+                for (sums, rows) in samples
+                    .flat_map(|(sums, rows)| sums.chunks_mut(block * cols).zip(rows.chunks(block * depth)))
+                {
+                    halved.multiply(sums, rows, bias.unwrap_or(&zeros));
+                }
+            }
+        }
+        output
     }
 }
 

@@ -41,12 +41,13 @@ pub(crate) enum Kept {
 }
 
 impl Step {
-    pub fn new(op: Op, isa: Isa) -> Self {
+    /// A sample has `len` outputs.
+    pub fn new(op: Op, len: usize, isa: Isa) -> Self {
         let prepared = match &op {
             Op::Conv { shape, weight, .. } => Prepared::Conv(FrozenConv::new(*shape, weight.clone(), isa)),
             Op::Depthwise { shape, weight, .. } => Prepared::Depthwise(Depthwise::new(*shape, weight)),
             Op::Linear { weight, bias } => {
-                Prepared::Linear(FrozenLinear::new(weight.clone(), bias.len(), isa))
+                Prepared::Linear(FrozenLinear::new(weight.clone(), bias.len(), len / bias.len(), isa))
             }
             Op::Along { taps, .. } => Prepared::Transposed(taps.transposed()),
             _ => Prepared::Nothing,
@@ -78,7 +79,8 @@ impl Step {
                 let mut values = owned(input);
                 let kept = match *unary {
                     Unary::Clip { low, high } => Kept::Gates(elementwise::clip(isa, &mut values, low, high)),
-                    _ => Kept::Slopes(elementwise::unary(isa, *unary, &mut values)),
+                    _ => elementwise::unary(isa, *unary, &mut values, keeps)
+                        .map_or(Kept::Nothing, Kept::Slopes),
                 };
                 (Arc::new(values), kept)
             }

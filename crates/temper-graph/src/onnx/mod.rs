@@ -2,6 +2,7 @@
 //! every size is checked before it is allocated and a sample's shapes are kept apart from the batch.
 
 mod element;
+mod head;
 mod lower;
 mod tensors;
 mod writer;
@@ -48,16 +49,15 @@ impl OnnxModel {
         let path = std::path::absolute(path).map_err(unreadable)?;
         let bytes = std::fs::read(&path).map_err(unreadable)?;
         let folder = path.parent().unwrap_or(&path).canonicalize().map_err(unreadable)?;
-        Self::parse(bytes, Some(&folder))
+        Self::of_proto(parse_proto(bytes)?, Some(&folder))
     }
 
     /// As [`read`](Self::read), from the contents of a file that holds its own weights.
     pub fn from_bytes(bytes: impl Into<Vec<u8>>) -> Result<Self> {
-        Self::parse(bytes.into(), None)
+        Self::of_proto(parse_proto(bytes.into())?, None)
     }
 
-    fn parse(bytes: Vec<u8>, folder: Option<&Path>) -> Result<Self> {
-        let mut proto = parse_proto(bytes)?;
+    fn of_proto(mut proto: ModelProto, folder: Option<&Path>) -> Result<Self> {
         let graph = proto.graph.mut_or_insert_default();
         let is_float = |info: &&ValueInfoProto| element_of(info).is_some_and(Element::is_float);
         let output =
@@ -111,6 +111,11 @@ impl OnnxModel {
         element_of(&self.input)
     }
 
+    fn opset(&self) -> i64 {
+        let standard = self.proto.opset_import.iter().find(|opset| lower::is_standard(&opset.domain));
+        standard.map_or(1, |opset| opset.version)
+    }
+
     /// The entry `key` of the model's metadata.
     pub fn metadata(&self, key: &str) -> Option<&str> {
         self.proto.metadata_props.iter().find(|entry| entry.key == key).map(|entry| entry.value.as_str())
@@ -157,8 +162,8 @@ impl OnnxModel {
             )));
         }
         let (nodes, output) = lower::lower(self, &shape)?;
-        let output = last(&nodes, output);
-        Ok(Graph::new(Program::new(nodes, output), shape))
+        let last = last(&nodes, output.node);
+        Ok(Graph::new(Program::new(nodes, last), shape, output.shape))
     }
 }
 

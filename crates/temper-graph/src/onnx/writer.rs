@@ -1,12 +1,12 @@
 //! Writing an ONNX file, node by node.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use onnx_ir::{
     AttributeProto, AttributeType, GraphProto, Message, ModelProto, NodeProto, TensorProto, ValueInfoProto,
 };
 
-use super::Element;
+use super::{Element, OnnxModel};
 use crate::{Error, Result};
 
 pub(super) const PRODUCER: &str = "temper";
@@ -29,6 +29,8 @@ pub enum Attribute {
     Ints(Vec<i64>),
     /// A number.
     Float(f32),
+    /// A string.
+    Text(&'static str),
     /// Strings.
     Texts(Vec<String>),
 }
@@ -38,6 +40,15 @@ pub enum Attribute {
 pub struct OnnxWriter {
     graph: RefCell<GraphProto>,
     names: RefCell<Vec<String>>,
+    embedded: Cell<Option<Embedded>>,
+}
+
+/// What a model that is embedded demands of the whole file.
+#[derive(Clone, Copy, Debug)]
+struct Embedded {
+    ir_version: i64,
+    opset: i64,
+    rows: Option<usize>,
 }
 
 impl OnnxWriter {
@@ -78,7 +89,9 @@ impl OnnxWriter {
 
     /// A constant of `f32`, row-major.
     pub fn floats(&self, shape: &[usize], values: impl IntoIterator<Item = f32>) -> Wire {
-        self.raw(Element::Float, shape, values.into_iter().flat_map(f32::to_le_bytes))
+        // Weights are many, and bytes that are collected one by one would be slow.
+        let raw_data = Vec::from_iter(values.into_iter().map(f32::to_le_bytes)).into_flattened().into();
+        self.constant(Element::Float, shape, TensorProto { raw_data, ..TensorProto::default() })
     }
 
     /// A scalar of `f32`.
@@ -137,6 +150,41 @@ impl OnnxWriter {
         self.op_with(operator, inputs, [("axis", Attribute::Int(axis))])
     }
 
+    /// Copies in `model`, gives it the floats `input`, and returns its output as floats.
+    ///
+    /// The file takes over that model's opset, and its number of rows if it fixes one. All other nodes must then mean
+    /// the same in that opset.
+    pub fn embed(&self, model: &OnnxModel, input: Wire) -> Wire {
+        let element =
+            model.input_element().filter(|element| element.is_float() && *element != Element::Float);
+        let input = element.map_or(input, |element| self.cast(input, element));
+        let (_, prefix) = self.wire(None);
+        let input_name = self.names.borrow()[input.0].clone();
+        let renamed = |name: &String| match name.as_str() {
+            "" => String::new(),
+            _ if *name == model.input.name => input_name.clone(),
+            _ => format!("{prefix}/{name}"),
+        };
+        let own = &model.proto.graph;
+        let weights = own
+            .initializer
+            .iter()
+            .map(|tensor| TensorProto { name: renamed(&tensor.name), ..tensor.clone() });
+        self.graph.borrow_mut().initializer.extend(weights);
+        self.graph.borrow_mut().node.extend(own.node.iter().map(|node| NodeProto {
+            name: renamed(&node.name),
+            input: node.input.iter().map(renamed).collect(),
+            output: node.output.iter().map(renamed).collect(),
+            ..node.clone()
+        }));
+        self.embedded.set(Some(Embedded {
+            ir_version: model.proto.ir_version.max(IR_VERSION),
+            opset: model.opset(),
+            rows: model.input_shape().first().copied().flatten(),
+        }));
+        self.cast(self.wire(Some(&renamed(&model.output))).0, Element::Float)
+    }
+
     fn node(
         &self,
         operator: &str,
@@ -162,16 +210,36 @@ impl OnnxWriter {
     /// # Errors
     /// If it would be larger than the format's 2 GB.
     pub fn finish(self, metadata: &[(&str, String)]) -> Result<Vec<u8>> {
-        let graph = GraphProto { name: PRODUCER.into(), ..self.graph.into_inner() };
+        self.into_proto(metadata)?.write_to_bytes().map_err(|cause| Error::File(cause.to_string()))
+    }
+
+    /// The model that reading the [finished](Self::finish) file would give.
+    ///
+    /// # Errors
+    /// As `finish` and [`OnnxModel::from_bytes`].
+    pub fn into_model(self, metadata: &[(&str, String)]) -> Result<OnnxModel> {
+        OnnxModel::of_proto(self.into_proto(metadata)?, None)
+    }
+
+    fn into_proto(self, metadata: &[(&str, String)]) -> Result<ModelProto> {
+        let Embedded { ir_version, opset, rows } =
+            self.embedded.get().unwrap_or(Embedded { ir_version: IR_VERSION, opset: OPSET, rows: None });
+        let mut graph = GraphProto { name: PRODUCER.into(), ..self.graph.into_inner() };
+        if let Some(rows) = rows {
+            for info in graph.input.iter_mut().chain(&mut graph.output) {
+                let tensor = info.type_.mut_or_insert_default().mut_tensor_type();
+                tensor.shape.mut_or_insert_default().dim[0].set_dim_value(rows as i64);
+            }
+        }
         let uses_ml = graph.node.iter().any(|node| node.domain == ML_DOMAIN);
         let mut model = ModelProto {
-            ir_version: IR_VERSION,
+            ir_version,
             producer_name: PRODUCER.into(),
             producer_version: env!("CARGO_PKG_VERSION").into(),
             graph: Some(graph).into(),
             ..ModelProto::default()
         };
-        for (domain, version) in [("", OPSET)].into_iter().chain(uses_ml.then_some((ML_DOMAIN, ML_OPSET))) {
+        for (domain, version) in [("", opset)].into_iter().chain(uses_ml.then_some((ML_DOMAIN, ML_OPSET))) {
             let opset = appended(&mut model.opset_import);
             opset.domain = domain.into();
             opset.version = version;
@@ -184,7 +252,7 @@ impl OnnxWriter {
         if model.compute_size() > i32::MAX as u64 {
             return Err(Error::File("the model is over ONNX's limit of 2 GB".into()));
         }
-        model.write_to_bytes().map_err(|cause| Error::File(cause.to_string()))
+        Ok(model)
     }
 }
 
@@ -213,6 +281,7 @@ fn attribute(name: &str, value: Attribute) -> AttributeProto {
         Attribute::Int(i) => AttributeProto { i, ..of(AttributeType::INT) },
         Attribute::Ints(ints) => AttributeProto { ints, ..of(AttributeType::INTS) },
         Attribute::Float(f) => AttributeProto { f, ..of(AttributeType::FLOAT) },
+        Attribute::Text(text) => AttributeProto { s: text.into(), ..of(AttributeType::STRING) },
         Attribute::Texts(texts) => AttributeProto {
             strings: texts.into_iter().map(Into::into).collect(),
             ..of(AttributeType::STRINGS)

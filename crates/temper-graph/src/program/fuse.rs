@@ -26,12 +26,28 @@ pub(super) fn fuse(nodes: &mut [Node]) -> usize {
                 if gates(first, second) || gates(second, first) {
                     node.op = Op::Unary(Unary::Silu);
                     node.inputs = vec![first.min(second)];
+                } else if is_normal_share(earlier, first.max(second), first.min(second)) {
+                    node.op = Op::Unary(Unary::Gelu);
+                    node.inputs = vec![first.min(second)];
                 }
             }
             _ => {}
         }
     }
     replacements[nodes.len() - 1]
+}
+
+/// Whether number `gate` is `(1 + erf(x / √2)) / 2` of number `value`.
+fn is_normal_share(nodes: &[Node], gate: usize, value: usize) -> bool {
+    let input_of_affine = |node: usize, factor: f32, offset: f32| match &nodes[node].op {
+        Op::ScaleShift { scale, shift } if scale[..] == [factor] && shift[..] == [offset] => {
+            Some(nodes[node].inputs[0])
+        }
+        _ => None,
+    };
+    let erf = input_of_affine(gate, 0.5, 0.5).filter(|node| matches!(nodes[*node].op, Op::Unary(Unary::Erf)));
+    erf.and_then(|erf| input_of_affine(nodes[erf].inputs[0], std::f32::consts::FRAC_1_SQRT_2, 0.0))
+        == Some(value)
 }
 
 /// Makes `op` scale and shift its output too, if it can.

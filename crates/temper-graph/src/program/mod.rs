@@ -157,6 +157,16 @@ impl Program {
         Self { nodes, last_readers }
     }
 
+    /// With `op` on its output, which makes `len` values.
+    pub fn followed_by(&self, op: Op, len: usize) -> Self {
+        let last = self.nodes.len() - 1;
+        let mut longer = Self { nodes: self.nodes.clone(), last_readers: self.last_readers.clone() };
+        longer.nodes.push(Node { op, inputs: vec![last], len });
+        longer.last_readers[last] = last + 1;
+        longer.last_readers.push(0);
+        longer
+    }
+
     /// The number of values that a sample's pass computes.
     pub fn values(&self) -> usize {
         self.nodes.iter().filter(|node| !node.is_constant()).map(|node| node.len).sum()

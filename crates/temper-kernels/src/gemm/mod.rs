@@ -4,10 +4,12 @@
 //! one's arithmetic. A value of the result depends only on its row of `a` and its column of `b`, bit
 //! for bit, so callers may share out the work as they like.
 
+mod halved;
 mod packed;
 mod panel;
 mod view;
 
+pub use halved::Halved;
 pub use packed::Packed;
 use panel::{Panel, Target};
 use view::spans;

@@ -25,11 +25,15 @@ impl Packed {
         for (matrix, panels) in values.chunks_exact_mut(len).enumerate() {
             for (first, panel) in (0..cols).step_by(width).zip(panels.chunks_exact_mut(depth * width)) {
                 for (term, row) in panel.chunks_exact_mut(width).enumerate() {
-                    let sources =
-                        b.values[matrix * matrix_step + term * row_step + first * col_step..].iter();
-                    row.iter_mut()
-                        .zip(sources.step_by(col_step).take(cols - first))
-                        .for_each(|(to, from)| *to = *from);
+                    let sources = &b.values[matrix * matrix_step + term * row_step + first * col_step..];
+                    let row = &mut row[..width.min(cols - first)];
+                    if col_step == 1 {
+                        row.copy_from_slice(&sources[..row.len()]);
+                    } else {
+                        row.iter_mut()
+                            .zip(sources.iter().step_by(col_step))
+                            .for_each(|(to, from)| *to = *from);
+                    }
                 }
             }
         }
@@ -41,8 +45,16 @@ impl Packed {
     /// # Panics
     /// If the shapes do not agree.
     pub fn multiply(&self, c: MatricesMut<'_>, a: Matrices<'_>) {
+        self.product(c, a).compute(self.isa);
+    }
+
+    /// As [`multiply`](Self::multiply), but adds to `c`.
+    pub fn add_product(&self, c: MatricesMut<'_>, a: Matrices<'_>) {
+        self.product(c, a).accumulating(true).compute(self.isa);
+    }
+
+    fn product<'a>(&'a self, c: MatricesMut<'a>, a: Matrices<'a>) -> Product<'a> {
         Product { is_b_packed: true, ..Product::new(c, a, Matrices::new(&self.values, self.layout)) }
-            .compute(self.isa);
     }
 }
 

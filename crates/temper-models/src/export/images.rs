@@ -3,6 +3,7 @@
 use temper_graph::{Attribute, Element, OnnxWriter, Wire};
 
 use super::{class_metadata, constant, joined, layers, tnet, write_label, write_probabilities};
+use crate::backbone::HEADED_KEY;
 use crate::{Error, ImageInput, Model, Network, Result};
 
 impl Model {
@@ -10,7 +11,7 @@ impl Model {
     /// `probabilities`, `[rows, classes]`, and `prediction`, which has each row's label.
     ///
     /// # Errors
-    /// If its network came from an ONNX file, or the file would be over 2 GB.
+    /// If it is an ONNX file that was only opened, or the file would be over 2 GB.
     pub fn to_onnx(&self) -> Result<Vec<u8>> {
         let writer = OnnxWriter::default();
         let shape = self.input.shape;
@@ -55,6 +56,9 @@ impl Model {
                 Network::SmallCnn(network) => layers::small_cnn(writer, network, images),
                 Network::Mlp(network) => layers::mlp(writer, network, images),
                 Network::TNet(network) => tnet::tnet(writer, network, images)?,
+                Network::Onnx(network) if network.file.metadata(HEADED_KEY).is_some() => {
+                    writer.embed(&network.file, images)
+                }
                 Network::Onnx(_) => {
                     return Err(Error::Mismatch("its network is an ONNX file already".into()));
                 }

@@ -60,8 +60,9 @@ impl Weights {
     }
 }
 
-fn constant<const D: usize>(writer: &OnnxWriter, tensor: Tensor<D>) -> Wire {
-    writer.floats(&tensor.dims(), tensor.into_data().iter::<f32>())
+pub(crate) fn constant<const D: usize>(writer: &OnnxWriter, tensor: Tensor<D>) -> Wire {
+    let data = tensor.into_data().convert::<f32>();
+    writer.floats(data.shape().as_slice(), data.as_slice::<f32>().expect("it was converted").iter().copied())
 }
 
 /// The sum of `terms`, each times its weight.

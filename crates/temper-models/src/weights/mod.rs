@@ -7,7 +7,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
 use burn::tensor::{Device, Tensor};
-use read::{Stored, Tensors};
+use read::Stored;
+pub(crate) use read::{Tensors, read};
 use temper_train::Archive;
 
 use crate::{Architecture, Error, Network, Result};
@@ -50,7 +51,7 @@ impl PytorchWeights {
     pub fn read(bytes: &[u8], like: &Architecture, device: &Device) -> Result<Self> {
         let names =
             HashSet::from_iter(like.pytorch_layout(&like.init(device)?)?.into_iter().map(|slot| slot.name));
-        let tensors = read::read(bytes)?;
+        let tensors = read(bytes)?;
         let mut votes = BTreeMap::from([("", 0)]);
         for (key, _) in tensors.iter().filter(|(_, tensor)| tensor.floats.is_some()) {
             let starts = [0].into_iter().chain(key.match_indices('.').map(|(dot, _)| dot + 1));

@@ -9,10 +9,10 @@ use safetensors::{Dtype, SafeTensors};
 use crate::{Error, Result};
 
 /// Tensors by PyTorch's names.
-pub(super) type Tensors = BTreeMap<String, Stored>;
+pub(crate) type Tensors = BTreeMap<String, Stored>;
 
 #[derive(Clone, Debug)]
-pub(super) struct Stored {
+pub(crate) struct Stored {
     pub shape: Vec<usize>,
     /// Its values as `f32`, unless they are whole numbers or truth values.
     pub floats: Option<TensorData>,
@@ -28,7 +28,7 @@ impl Stored {
     }
 }
 
-pub(super) fn read(bytes: &[u8]) -> Result<Tensors> {
+pub(crate) fn read(bytes: &[u8]) -> Result<Tensors> {
     let unreadable = |cause: &dyn std::fmt::Display| {
         Error::Weights(format!(
             "it is truncated, or neither safetensors nor a state dict of PyTorch's ({cause})"

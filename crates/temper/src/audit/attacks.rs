@@ -70,13 +70,18 @@ impl NormName {
 }
 
 /// Checks the keys `attacks` and `epsilons`.
-pub fn check_attacks(attacks: &[AttackName], norm: NormName, epsilons: &[Fraction]) -> Result<(), Invalid> {
+pub fn check_attacks(
+    attacks: &[AttackName],
+    norm: NormName,
+    epsilons: Option<&[Fraction]>,
+) -> Result<(), Invalid> {
     Invalid::axis("attacks", attacks)?;
     Invalid::unless(
         norm == NormName::L2 || !attacks.contains(&AttackName::Cw),
         "attacks",
         "lists cw, which needs norm = \"l2\"",
     )?;
+    let Some(epsilons) = epsilons else { return Ok(()) };
     Invalid::axis("epsilons", epsilons)?;
     epsilons.iter().try_for_each(|Fraction(epsilon)| {
         let problem = format_args!(

@@ -2,11 +2,13 @@
 
 mod attacks;
 mod examples;
+mod sizes;
 mod subject;
 
 pub use adversarial::Masking;
 pub use attacks::{AttackName, Budget, NormName, check_attacks};
 pub use examples::Examples;
+pub use sizes::ImageKind;
 pub use subject::{FreshMixing, Subject, Tally};
 
 use crate::evaluation::Estimate;
@@ -21,8 +23,8 @@ pub struct AuditParams {
     pub attacks: Vec<AttackName>,
     /// How a change is measured.
     pub norm: NormName,
-    /// The sizes of the change, on pixels from 0 to 1.
-    pub epsilons: Vec<Fraction>,
+    /// The sizes of the change, on pixels from 0 to 1. By default they are [those that suit the images](ImageKind::epsilons).
+    pub epsilons: Option<Vec<Fraction>>,
     /// The most images. If they are sorted by class, they are shuffled first.
     pub samples: usize,
     /// What each attack may spend.
@@ -43,7 +45,7 @@ impl Default for AuditParams {
         Self {
             attacks: vec![AttackName::Pgd, AttackName::Autoattack],
             norm: NormName::Linf,
-            epsilons: [0.03, 0.1, 0.3].map(Fraction).into(),
+            epsilons: None,
             samples: 200,
             budget: Budget::default(),
             batch_size: 128,
@@ -91,7 +93,7 @@ impl Audit {
 impl AuditParams {
     /// Checks all that can be checked without a model.
     pub fn check_keys(&self) -> std::result::Result<(), Invalid> {
-        check_attacks(&self.attacks, self.norm, &self.epsilons)?;
+        check_attacks(&self.attacks, self.norm, self.epsilons.as_deref())?;
         Invalid::count("samples", self.samples)?;
         Invalid::count("batch_size", self.batch_size)?;
         self.budget.check()?;
@@ -115,10 +117,12 @@ impl AuditParams {
         self.check_keys()?;
         let subject =
             Subject::new(model, model.known(data)?.images.first(self.samples), &data.train, self.mixing);
-        let trials = (self.attacks.len() * self.epsilons.len()) as f64;
+        let epsilons =
+            self.epsilons.clone().unwrap_or_else(|| ImageKind::of(subject.images()).epsilons(self.norm));
+        let trials = (self.attacks.len() * epsilons.len()) as f64;
         let mut results = Vec::new();
         for &name in &self.attacks {
-            for &Fraction(epsilon) in &self.epsilons {
+            for &Fraction(epsilon) in &epsilons {
                 let attack = name.build(self.norm.threat(epsilon)?, self.budget, self.seed)?;
                 let mut tally = Tally::default();
                 while subject.attack_next(&attack, self.batch_size, self.seed, &mut tally)?.is_some() {
@@ -134,7 +138,7 @@ impl AuditParams {
                 });
             }
         }
-        let largest = self.epsilons.iter().fold(0.0, |largest, epsilon| epsilon.0.max(largest));
+        let largest = epsilons.iter().fold(0.0, |largest, epsilon| epsilon.0.max(largest));
         let masking = if self.check_gradients {
             subject.masking(self.norm.threat(largest)?, self.seed)?
         } else {

@@ -85,9 +85,10 @@ impl Subject {
         if mixing.is_some() {
             model.stored = model.stored.without_test_time_mixing();
         }
-        let partners =
-            training.select(&Vec::from_iter(shuffled(training.len(), 0).into_iter().take(POOL_SIZE)));
-        Self { model, images, partners, mixing: mixing.filter(|mixing| mixing.lambda < 1.0) }
+        let mixing = mixing.filter(|mixing| mixing.lambda < 1.0);
+        let pool = shuffled(training.len(), 0).into_iter().take(mixing.map_or(0, |_| POOL_SIZE));
+        let partners = model.framed(training.select(&Vec::from_iter(pool)));
+        Self { images: model.framed(images), model, partners, mixing }
     }
 
     /// The model.

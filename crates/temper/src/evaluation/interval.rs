@@ -34,6 +34,11 @@ impl Estimate {
         let reach = Z * (value * (1.0 - value) / count + pull / (4.0 * count)).sqrt() / (1.0 + pull);
         Self { value, low: (centre - reach).clamp(0.0, value), high: (centre + reach).clamp(value, 1.0) }
     }
+
+    /// A share as `91.2 % (87.1 to 94.0)`.
+    pub fn in_per_cent(self) -> String {
+        format!("{:.1} % ({:.1} to {:.1})", 100.0 * self.value, 100.0 * self.low, 100.0 * self.high)
+    }
 }
 
 impl Display for Estimate {

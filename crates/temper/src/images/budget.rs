@@ -34,22 +34,38 @@ impl MemoryNeed<'_> {
     /// # Errors
     /// If a batch does not fit. The error names the largest that does.
     pub fn check(self, device: &Device) -> Result<(), Invalid> {
-        let Some(available) = available_memory().filter(|_| temper_kernels::is_cpu(device)) else {
-            return Ok(());
-        };
         let CascadeParams { network, start_k, batch_size, .. } = *self.params;
         let [_, height, width] = self.shape;
-        let each = bytes_per_image(network, height * width, start_k);
-        let needed = each * batch_size.min(self.images) as u64;
-        let advice = match available / each {
-            0 | 1 => "lower `image_size`".to_owned(),
-            fitting => format!("lower it to {fitting}, or lower `image_size`"),
-        };
-        let problem = format_args!(
-            "is {batch_size}, and a batch of {height} × {width} images needs about {:.1} GB of memory, where {:.1} GB are free; {advice}",
-            needed as f64 / GIGABYTE,
-            available as f64 / GIGABYTE
-        );
-        Invalid::unless(needed <= available, "batch_size", problem)
+        check_batch(
+            batch_size,
+            self.images,
+            self.shape,
+            bytes_per_image(network, height * width, start_k),
+            device,
+        )
     }
+}
+
+/// Checks that a batch of so many of all `images` of `shape` fits, if `each` takes so many bytes.
+pub(super) fn check_batch(
+    batch_size: usize,
+    images: usize,
+    [_, height, width]: [usize; 3],
+    each: u64,
+    device: &Device,
+) -> Result<(), Invalid> {
+    let Some(available) = available_memory().filter(|_| temper_kernels::is_cpu(device)) else {
+        return Ok(());
+    };
+    let needed = each * batch_size.min(images) as u64;
+    let advice = match available / each {
+        0 | 1 => "lower `image_size`".to_owned(),
+        fitting => format!("lower it to {fitting}, or lower `image_size`"),
+    };
+    let problem = format_args!(
+        "is {batch_size}, and a batch of {height} × {width} images needs about {:.1} GB of memory, where {:.1} GB are free; {advice}",
+        needed as f64 / GIGABYTE,
+        available as f64 / GIGABYTE
+    );
+    Invalid::unless(needed <= available, "batch_size", problem)
 }

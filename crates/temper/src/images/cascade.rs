@@ -7,10 +7,11 @@ use temper_data::Augmentation;
 use super::{
     Baseline, ImageModel, MemoryNeed, Mixing, PartnerSource, Precision, Recipe, RecipeConfig, architecture,
 };
+use crate::checkpoint::Resumption;
 use crate::divergence::LossWatch;
 use crate::fit::Observer;
 use crate::settings::{Auto, CountOr, Invalid};
-use crate::{Device, Event, Fit, Flow, NetworkName, Result, Split};
+use crate::{Checkpoints, Device, Event, Fit, Flow, NetworkName, Result, Split};
 
 /// The parameters of a network that is trained on sums of K images, with K halved from stage to stage.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -49,6 +50,9 @@ pub struct CascadeParams {
     /// Where to train; by default on Burn's default device.
     #[serde(skip)]
     pub device: Option<Device>,
+    /// Where to keep the state, so that the same fit goes on after an interruption; by default nowhere.
+    #[serde(skip)]
+    pub checkpoints: Option<Checkpoints>,
 }
 
 impl Default for CascadeParams {
@@ -71,6 +75,7 @@ impl Default for CascadeParams {
             precision: Precision::Single,
             seed: 0,
             device: None,
+            checkpoints: None,
         }
     }
 }
@@ -124,14 +129,49 @@ impl CascadeParams {
         Stage::halvings(self.start_k, self.stop_k.min(self.start_k))
     }
 
-    /// Shares the steps among the stages as 3 : 2 : 1 for K = 4, 2 and 1, in whole epochs of so many `images`.
     fn length(&self, k: usize, images: usize) -> Length {
-        let steps = self.steps.count().unwrap_or((150 * images / self.batch_size).clamp(600, 20_000)) as f64;
+        let steps = self.steps.count().unwrap_or((150 * images / self.batch_size).clamp(600, 20_000));
+        Pace { steps, images, batch_size: self.batch_size }.length(k, self.ks())
+    }
+}
+
+/// How long a cascade trains.
+#[derive(Clone, Copy)]
+pub(super) struct Pace {
+    /// In all stages together.
+    pub steps: usize,
+    pub images: usize,
+    pub batch_size: usize,
+}
+
+impl Pace {
+    /// The stage of `k` among `ks`. The steps are shared as 3 : 2 : 1 for K = 4, 2 and 1, in whole epochs.
+    fn length(self, k: usize, ks: impl Iterator<Item = usize>) -> Length {
         let weight = |k: usize| f64::from(k.ilog2() + 1);
-        let epochs = steps * weight(k)
-            / self.ks().map(weight).sum::<f64>()
-            / images.div_ceil(k * self.batch_size) as f64;
+        let epochs = self.steps as f64 * weight(k)
+            / ks.map(weight).sum::<f64>()
+            / self.images.div_ceil(k * self.batch_size) as f64;
         Length::Fixed { epochs: (epochs.round() as usize).max(1) }
+    }
+
+    /// The stages from `start_k` down to 1. As in the paper, a cascade's last stage has a fifth of the `rate`.
+    pub fn cascade(self, start_k: usize, rate: f64) -> CascadeConfig {
+        let stage = |k| Stage {
+            k,
+            learning_rate: if k == 1 && start_k > 1 { rate / 5.0 } else { rate },
+            length: self.length(k, Stage::halvings(start_k, 1)),
+        };
+        CascadeConfig::new(Stage::halvings(start_k, 1).map(stage)).with_batch_size(self.batch_size)
+    }
+
+    /// The steps that `config` takes, once its stages are whole epochs.
+    pub fn steps_of(self, config: &CascadeConfig) -> usize {
+        let steps = |stage: &Stage| match stage.length {
+            Length::Fixed { epochs } | Length::Plateau { max_epochs: epochs, .. } => {
+                epochs * self.images.div_ceil(stage.k * self.batch_size)
+            }
+        };
+        config.stages.iter().map(steps).sum()
     }
 }
 
@@ -161,9 +201,22 @@ impl Fit for CascadeParams {
         let mut cascade = recipe.cascade(self.seed)?;
         let mut watch = LossWatch::of_classes(train.labels());
         let mut last_loss = 0.0;
+        let identity = || Ok((self, self.seed, data.digest()));
+        let mut resumption = Resumption::open(self.checkpoints.as_ref(), identity, &mut observer)?;
+        resumption.restore(|archive| {
+            last_loss = archive.note("loss")?;
+            watch.see(archive.note("peak_loss")?);
+            Ok(cascade.restore(archive)?)
+        })?;
         while let Some(progress) = recipe.next_epoch(&mut cascade, &validation)? {
             watch.see(progress.loss);
             last_loss = progress.loss;
+            resumption.offer(|| {
+                let mut archive = cascade.checkpoint();
+                archive.put_note("loss", last_loss);
+                archive.put_note("peak_loss", watch.peak());
+                archive
+            })?;
             observer.tell(Event::Progress(recipe.share_done(&progress)))?;
             if progress.ended_stage {
                 observer.tell(Event::Stage(progress))?;

@@ -71,7 +71,7 @@ impl SetUp {
     }
 
     /// The stored normalisation, or else the given one, or else `usual`. What was given must agree with the stored one.
-    pub(super) fn input(
+    pub(crate) fn input(
         &self,
         usual: &ImageInput,
         stored: Option<&Normalization>,

@@ -6,9 +6,13 @@ mod cascade;
 mod class_order;
 mod foreign;
 mod model;
+mod normalisation;
+mod objective;
 mod onnx;
+mod pretrained;
 mod pytorch;
 mod recipe;
+mod robust;
 mod set_up;
 
 pub use budget::MemoryNeed;
@@ -16,9 +20,12 @@ use burn::tensor::{Int, Tensor, TensorData};
 pub use cascade::CascadeParams;
 pub use foreign::{ClassName, SetUp};
 pub use model::{ImageModel, Known};
+pub use objective::{Objective, TrainingName};
 pub use onnx::OpenOnnx;
+pub use pretrained::{HeadScores, PretrainedParams, TuningScores};
 pub use pytorch::{OpenWeights, PytorchParams};
 pub use recipe::{Baseline, Mixing, PartnerSource, Precision, Recipe, RecipeConfig, interleaved};
+pub use robust::{RobustParams, RobustScores};
 use temper_data::Augmentation;
 use temper_models::Architecture;
 

@@ -10,11 +10,18 @@ use temper_models::{ImageInput, Model};
 use crate::error::AtPath;
 use crate::evaluation::{ClassEvaluation, Scores};
 use crate::predictions::finite;
-use crate::{Device, Error, Evaluation, ImageSet, Output, Predictions, Result, Split};
+use crate::{
+    Collection, Device, Error, Evaluation, Event, Flow, ImageSet, Output, Predictions, Result, Split,
+};
 
 /// Images are predicted so many at a time that they have about this many pixels.
 const BATCH_PIXELS: usize = 16 * 224 * 224;
 const MAX_BATCH: usize = 64;
+
+/// The number of images of `shape` that go through a network at once, without gradients. Each thread gets some.
+pub(super) fn batch_size([_, height, width]: [usize; 3]) -> usize {
+    (BATCH_PIXELS / (height * width)).clamp(1, MAX_BATCH).next_multiple_of(rayon::current_num_threads())
+}
 
 /// A trained image classifier, on a device. It knows its classes, and the size and scale of its images.
 #[derive(Clone, Debug)]
@@ -71,7 +78,7 @@ impl ImageModel {
     /// An ONNX file with the normalisation inside, as [`Model::to_onnx`] describes.
     ///
     /// # Errors
-    /// If its network came from an ONNX file, or the file would be over 2 GB.
+    /// If it is an ONNX file that was only opened, or the file would be over 2 GB.
     pub fn to_onnx(&self) -> Result<Vec<u8>> {
         Ok(self.stored.to_onnx()?)
     }
@@ -91,7 +98,11 @@ impl ImageModel {
 
     /// How image files become its inputs.
     pub fn reading(&self) -> Reading {
-        Reading { shape: self.stored.input().shape, depth: Depth::Of(self.stored.levels()) }
+        Reading {
+            shape: self.stored.input().shape,
+            depth: Depth::Of(self.stored.levels()),
+            framing: self.stored.framing(),
+        }
     }
 
     /// Reads labelled images as the training images were read.
@@ -107,32 +118,38 @@ impl ImageModel {
     /// # Errors
     /// If it has no such output.
     pub fn split_of(&self, photos: Photos) -> Result<Split> {
-        if !photos.labels_are_outputs {
-            return Ok(photos.split);
-        }
-        let classes = self.stored.classes();
-        if photos.split.classes.len() > classes.len() {
-            let [highest, last] = [photos.split.classes.len() - 1, classes.len() - 1];
+        let classes = self.names_of(&photos.split.classes, photos.labels_are_outputs)?.to_vec();
+        Ok(Split { classes, ..photos.split })
+    }
+
+    /// The names that a data set's labels have for this model.
+    fn names_of<'a>(&'a self, classes: &'a [String], labels_are_outputs: bool) -> Result<&'a [String]> {
+        let own = self.stored.classes();
+        if labels_are_outputs && classes.len() > own.len() {
+            let [highest, last] = [classes.len() - 1, own.len() - 1];
             return Err(Error::Mismatch(format!(
                 "`y` has the label {highest}, but the model's outputs are 0 to {last}"
             )));
         }
-        Ok(Split { classes: classes.to_vec(), ..photos.split })
+        Ok(if labels_are_outputs { own } else { classes })
+    }
+
+    /// `images` as the model takes them. One with a backbone has them scaled, and any other takes them as they are.
+    pub fn framed(&self, images: ImageSet) -> ImageSet {
+        images.framed(self.stored.input().shape, self.stored.framing())
     }
 
     /// An answer for each image. Their labels are not looked at.
     ///
     /// # Errors
-    /// If they have another shape than the model's.
+    /// If they have another shape than the model's, and it has no backbone.
     pub fn predict(&self, images: &ImageSet) -> Result<Predictions> {
         self.check_shape(images)?;
         let mut predictions = self.no_predictions();
         for indices in Vec::from_iter(0..images.len()).chunks(self.batch_size()) {
-            predictions.values.extend(self.probabilities(images.batch(
-                indices,
-                Augmentation::default(),
-                0,
-            ))?);
+            let batch = self.framed(images.select(indices));
+            let values = batch.batch(&Vec::from_iter(0..batch.len()), Augmentation::default(), 0);
+            predictions.values.extend(self.probabilities(values)?);
         }
         Ok(predictions)
     }
@@ -147,8 +164,7 @@ impl ImageModel {
         mut take: impl FnMut(&[PathBuf], Predictions) -> std::result::Result<(), E>,
     ) -> std::result::Result<(), E> {
         files.chunks(self.batch_size()).try_for_each(|files| {
-            let pixels = photos::read_images_with(files, self.stored.input().shape, self.stored.levels())
-                .map_err(Error::from)?;
+            let pixels = photos::read_images_with(files, self.reading()).map_err(Error::from)?;
             let values = pixels.into_iter().map(|byte| f32::from(byte) / 255.0).collect();
             take(files, Predictions { values: self.probabilities(values)?, ..self.no_predictions() })
         })
@@ -161,18 +177,22 @@ impl ImageModel {
     pub fn known(&self, data: &Split) -> Result<Known> {
         let all = data.scored();
         self.check_shape(all)?;
-        let classes = self.stored.classes();
-        let output_of =
-            |name: &String| classes.iter().position(|class| class == name).map(|output| output as u32);
-        let outputs = Vec::from_iter(data.classes.iter().map(output_of));
+        let outputs = self.outputs_of(&data.classes, all.labels())?;
         let images = all.relabelled(|label| outputs.get(label as usize).copied().flatten());
-        if images.is_empty() {
-            return Err(Error::Mismatch(format!(
-                "there is no image of the model's classes, such as `{}`",
-                classes[0]
-            )));
-        }
         Ok(Known { left_out: all.len() - images.len(), images, outputs })
+    }
+
+    /// The output of each of a data set's `classes`, if it has one for any of `labels`.
+    fn outputs_of(&self, classes: &[String], labels: &[u32]) -> Result<Vec<Option<u32>>> {
+        let own = self.stored.classes();
+        let output_of =
+            |name: &String| own.iter().position(|class| class == name).map(|output| output as u32);
+        let outputs = Vec::from_iter(classes.iter().map(output_of));
+        if !labels.iter().any(|label| outputs.get(*label as usize).is_some_and(Option::is_some)) {
+            let problem = format!("there is no image of the model's classes, such as `{}`", own[0]);
+            return Err(Error::Mismatch(problem));
+        }
+        Ok(outputs)
     }
 
     /// Scores the answers for the [`known`](Self::known) images of `data`.
@@ -181,15 +201,49 @@ impl ImageModel {
     /// As `known`.
     pub fn evaluate(&self, data: &Split) -> Result<Evaluation> {
         let Known { images, left_out, .. } = self.known(data)?;
-        let probabilities = self.predict(&images)?.values;
-        let scores = ClassEvaluation::new(
-            self.stored.classes(),
-            &probabilities,
-            images.labels(),
-            self.stored.class_shares(),
-        )?;
+        self.score(&self.predict(&images)?.values, images.labels(), left_out)
+    }
+
+    /// Lists labelled images for [`evaluate_collection`](Self::evaluate_collection).
+    ///
+    /// # Errors
+    /// As [`Collection::open`].
+    pub fn open(&self, path: impl AsRef<Path>) -> Result<Collection> {
+        Ok(Collection::open_as(path.as_ref(), self.reading())?)
+    }
+
+    /// As [`evaluate`](Self::evaluate), with only a batch of the images in memory at a time.
+    ///
+    /// # Errors
+    /// As `evaluate`, if an image cannot be read, or if `observer` stops it.
+    pub fn evaluate_collection<A: Into<Flow>>(
+        &self,
+        data: &Collection,
+        mut observer: impl FnMut(Event<'_>) -> A,
+    ) -> Result<Evaluation> {
+        let all = data.scored();
+        let outputs =
+            self.outputs_of(self.names_of(&data.classes, data.labels_are_outputs)?, all.labels())?;
+        let known = all.labels().iter().enumerate();
+        let known = known.filter_map(|(index, label)| Some((index, (*outputs.get(*label as usize)?)?)));
+        let (indices, labels): (Vec<_>, Vec<_>) = known.unzip();
+        let mut probabilities = Vec::new();
+        for (number, batch) in indices.chunks(self.batch_size()).enumerate() {
+            let done = (number * self.batch_size()) as f64 / indices.len() as f64;
+            if observer(Event::Progress(done)).into() == Flow::Stop {
+                return Err(Error::Cancelled);
+            }
+            let images = all.read(batch, self.stored.input().shape, self.stored.framing())?;
+            probabilities.extend(self.predict(&images)?.values);
+        }
+        self.score(&probabilities, &labels, all.len() - labels.len())
+    }
+
+    fn score(&self, probabilities: &[f64], labels: &[u32], left_out: usize) -> Result<Evaluation> {
+        let scores =
+            ClassEvaluation::new(self.stored.classes(), probabilities, labels, self.stored.class_shares())?;
         Ok(Evaluation {
-            samples: images.len(),
+            samples: labels.len(),
             unlabelled: 0,
             of_unknown_classes: left_out,
             scores: Scores::Classes(scores),
@@ -200,12 +254,15 @@ impl ImageModel {
         let found = images.shape();
         let needed = self.stored.input().shape;
         let problem = || format!("the images have the shape {found:?}, but the model takes {needed:?}");
-        if found == needed { Ok(()) } else { Err(Error::Mismatch(problem())) }
+        if found == needed || self.stored.framing().is_some() {
+            Ok(())
+        } else {
+            Err(Error::Mismatch(problem()))
+        }
     }
 
     fn batch_size(&self) -> usize {
-        let [_, height, width] = self.stored.input().shape;
-        (BATCH_PIXELS / (height * width)).clamp(1, MAX_BATCH).min(self.stored.largest_batch())
+        batch_size(self.stored.input().shape).min(self.stored.largest_batch())
     }
 
     fn no_predictions(&self) -> Predictions {

@@ -35,6 +35,20 @@ pub enum Mixing {
     PixelBeta,
 }
 
+impl Mixing {
+    /// Sums of `k` that are weighted so.
+    pub(super) fn sum(self, k: usize) -> Result<SumAugmentation> {
+        let weights = match self {
+            Self::Equal | Self::OneLabel => Weights::Equal,
+            Self::Uniform => Weights::PerSample(Draw::Uniform),
+            Self::Beta => Weights::PerSample(Draw::Beta),
+            Self::PixelUniform => Weights::PerPixel(Draw::Uniform),
+            Self::PixelBeta => Weights::PerPixel(Draw::Beta),
+        };
+        Ok(SumAugmentation::new(k)?.with_weights(weights).with_one_label(self == Self::OneLabel))
+    }
+}
+
 /// How a training that starts at K = 1 mixes its images.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -179,20 +193,11 @@ impl<'a> Recipe<'a> {
             self.classes.len(),
             self.device,
         )?;
-        let weights = match self.config.mixing {
-            Mixing::Equal | Mixing::OneLabel => Weights::Equal,
-            Mixing::Uniform => Weights::PerSample(Draw::Uniform),
-            Mixing::Beta => Weights::PerSample(Draw::Beta),
-            Mixing::PixelUniform => Weights::PerPixel(Draw::Uniform),
-            Mixing::PixelBeta => Weights::PerPixel(Draw::Beta),
-        };
         let start_k = self.config.cascade.stages.first().map_or(1, |stage| stage.k);
         let mix: &dyn Mix<4> = match (start_k, self.config.baseline) {
             (1, Baseline::Mixup) => &Mixup::new(1.0)?,
             (1, Baseline::Cutmix) => &CutMix::new(1.0)?,
-            _ => &SumAugmentation::new(k)?
-                .with_weights(weights)
-                .with_one_label(self.config.mixing == Mixing::OneLabel),
+            _ => &self.config.mixing.sum(k)?,
         };
         // Another seed than the crops', so that the two do not share their random numbers.
         Ok(mix.mix(images, targets, !batch.seed)?)

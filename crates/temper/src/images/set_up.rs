@@ -1,10 +1,9 @@
 //! Checks that foreign weights are given their images as they were trained on them. Otherwise an attack would score
 //! a model that nobody uses.
 
-use temper_models::ImageInput;
-
 use super::ImageModel;
 use super::class_order::Outputs;
+use super::normalisation::{USUAL, Usual};
 use crate::evaluation::log_loss;
 use crate::predictions::likeliest;
 use crate::settings::Invalid;
@@ -17,22 +16,6 @@ const PIXELS: usize = 500 * 32 * 32;
 /// Another normalisation is clearly better if its loss is under this share, and lower by so many standard errors.
 const CLEAR_SHARE: f64 = 0.8;
 const CLEAR_ERRORS: f64 = 2.0;
-
-/// A normalisation that training scripts use.
-struct Usual {
-    name: &'static str,
-    mean: &'static [f32],
-    deviation: &'static [f32],
-}
-
-const USUAL: [Usual; 6] = [
-    Usual { name: "ImageNet's", mean: &[0.485, 0.456, 0.406], deviation: &[0.229, 0.224, 0.225] },
-    Usual { name: "CIFAR's", mean: &[0.4914, 0.4822, 0.4465], deviation: &[0.247, 0.2435, 0.2616] },
-    Usual { name: "MNIST's", mean: &[0.1307], deviation: &[0.3081] },
-    Usual { name: "that to ±1", mean: &[0.5], deviation: &[0.5] },
-    Usual { name: "that to 0 to 255", mean: &[0.0], deviation: &[0.003_921_569] },
-    Usual { name: "none", mean: &[0.0], deviation: &[1.0] },
-];
 
 /// The images that a check looks at.
 pub(super) fn sample(images: &ImageSet) -> ImageSet {
@@ -84,10 +67,8 @@ pub(super) fn check_normalisation(model: &ImageModel, orders: &[Outputs], data: 
     let Some(own) = Fit::of(model, &images, orders)?.filter(|fit| fit.errors > 0) else { return Ok(()) };
     let shape = images.shape();
     let mut best = None::<(&Usual, Fit)>;
-    for usual in USUAL.iter().filter(|usual| usual.mean.len() <= shape[0]) {
-        let [mean, deviation] =
-            [usual.mean, usual.deviation].map(|values| values.repeat(shape[0] / values.len()));
-        let input = ImageInput { shape, mean, deviation };
+    for usual in &USUAL {
+        let Some(input) = usual.input(shape) else { continue };
         if input == *model.stored.input() {
             continue;
         }

@@ -1,6 +1,6 @@
 //! Kinds of value that parameters and configs share, and the checks on them.
 
-pub(crate) mod or_auto;
+pub mod or_auto;
 
 use std::fmt::{self, Display};
 use std::marker::PhantomData;
@@ -119,6 +119,18 @@ impl Display for Given {
 /// A number that may also be written as a fraction, such as `"20/255"`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Fraction(pub f64);
+
+impl Fraction {
+    /// For a reader: in grey levels if it is a few whole ones, such as `8/255`, and else to four significant digits.
+    pub fn short(self) -> String {
+        let levels = 255.0 * self.0;
+        if (0.5..50.5).contains(&levels) && (levels - levels.round()).abs() < 1e-9 {
+            return format!("{}/255", levels.round());
+        }
+        let rounded = format!("{:.3e}", self.0);
+        rounded.parse::<f64>().map_or(rounded, |number| number.to_string())
+    }
+}
 
 impl Display for Fraction {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -9,6 +9,7 @@ use serde::{Deserializer, Serialize, Serializer};
 
 use super::{Auto, Word};
 
+/// Writes `value`, or `"auto"`.
 pub fn serialize<T: Serialize, S: Serializer>(value: &Option<T>, serializer: S) -> Result<S::Ok, S::Error> {
     match value {
         Some(value) => value.serialize(serializer),
@@ -16,6 +17,7 @@ pub fn serialize<T: Serialize, S: Serializer>(value: &Option<T>, serializer: S) 
     }
 }
 
+/// Reads a value, or `"auto"` as `None`. One value also stands for a list of it.
 pub fn deserialize<'de, T: DeserializeOwned, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<T>, D::Error> {
@@ -33,14 +35,11 @@ impl<'de, T: DeserializeOwned> Visitor<'de> for OrAuto<T> {
     }
 
     fn visit_str<E: Error>(self, word: &str) -> Result<Self::Value, E> {
-        (!word.eq_ignore_ascii_case(Auto::WORD)).then(|| T::deserialize(word.into_deserializer())).transpose()
+        if word.eq_ignore_ascii_case(Auto::WORD) { Ok(None) } else { alone_or_listed(word) }
     }
 
-    /// One number also stands for a list of it, as for every key.
     fn visit_i64<E: Error>(self, whole: i64) -> Result<Self::Value, E> {
-        T::deserialize(whole.into_deserializer())
-            .or_else(|_: E| T::deserialize(vec![whole].into_deserializer()))
-            .map(Some)
+        alone_or_listed(whole)
     }
 
     fn visit_u64<E: Error>(self, whole: u64) -> Result<Self::Value, E> {
@@ -48,10 +47,23 @@ impl<'de, T: DeserializeOwned> Visitor<'de> for OrAuto<T> {
     }
 
     fn visit_f64<E: Error>(self, real: f64) -> Result<Self::Value, E> {
-        T::deserialize(real.into_deserializer()).map(Some)
+        alone_or_listed(real)
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Self::Value, A::Error> {
         T::deserialize(SeqAccessDeserializer::new(list)).map(Some)
     }
+}
+
+/// One value also stands for a list of it, as for every key.
+fn alone_or_listed<'de, T: DeserializeOwned, E: Error>(
+    value: impl IntoDeserializer<'de, E> + Copy,
+) -> Result<Option<T>, E> {
+    let is_list = T::deserialize(Vec::<u8>::new().into_deserializer()).map_err(|_: E| ()).is_ok();
+    if is_list {
+        T::deserialize(vec![value].into_deserializer())
+    } else {
+        T::deserialize(value.into_deserializer())
+    }
+    .map(Some)
 }

@@ -41,7 +41,7 @@ fn a_cascade_fits_images_from_memory_and_its_model_is_scored_and_audited() -> Re
     assert_eq!([accuracy.model.value, accuracy.baseline.value], [1.0, 0.75]);
 
     // Within 0.5 every image can be made the other class's.
-    let epsilons = [0.01, 0.5].map(Fraction).into();
+    let epsilons = Some([0.01, 0.5].map(Fraction).into());
     let audit = AuditParams {
         attacks: vec![AttackName::Fgsm, AttackName::ApgdCe],
         epsilons,

@@ -3,6 +3,7 @@
 mod evaluation;
 mod images;
 mod out_of_fold;
+mod pretrained;
 mod tables;
 
 fn cpu() -> temper::Device {

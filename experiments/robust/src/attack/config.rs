@@ -5,6 +5,7 @@ use temper_lab::{All, Auto, CountOr, Fraction, Invalid};
 
 use temper::audit::{AttackName, Budget, FreshMixing, NormName};
 use temper::images::ClassName;
+use temper::settings::or_auto;
 use temper::{AuditParams, NetworkName, PytorchParams, SetUp};
 use temper_lab::data::ImageSetName;
 
@@ -18,14 +19,17 @@ pub struct Config {
     pub(super) prefix: String,
     /// The classes' folders, in the order of the outputs.
     pub(super) classes: Vec<ClassName>,
-    pub(super) mean: Vec<f32>,
-    pub(super) deviation: Vec<f32>,
-    pub(super) image_size: usize,
+    #[serde(with = "or_auto")]
+    pub(super) mean: Option<Vec<f32>>,
+    #[serde(with = "or_auto")]
+    pub(super) deviation: Option<Vec<f32>>,
+    pub(super) image_size: CountOr<Auto>,
     pub(super) dataset: ImageSetName,
     pub(super) samples: CountOr<All>,
     pub(super) attacks: Vec<AttackName>,
     pub(super) norm: NormName,
-    pub(super) epsilons: Vec<Fraction>,
+    #[serde(with = "or_auto")]
+    pub(super) epsilons: Option<Vec<Fraction>>,
     /// In place of `epsilons`: look for each image's smallest change.
     pub(super) smallest: bool,
     pub(super) steps: CountOr<Auto>,
@@ -41,16 +45,6 @@ pub struct Config {
     pub(super) eot_draws: usize,
     pub(super) check_gradients: bool,
     pub(super) save_examples: bool,
-    #[serde(skip)]
-    pub(super) given: Given,
-}
-
-/// Which of the keys were set whose defaults are only guesses.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Given {
-    pub mean: bool,
-    pub deviation: bool,
-    pub image_size: bool,
 }
 
 impl Default for Config {
@@ -63,9 +57,9 @@ impl Default for Config {
             arch: String::new(),
             prefix: String::new(),
             classes: Vec::new(),
-            mean: vec![0.0],
-            deviation: vec![1.0],
-            image_size: 32,
+            mean: None,
+            deviation: None,
+            image_size: CountOr::new(None),
             dataset: ImageSetName::Sample,
             samples: samples.into(),
             attacks,
@@ -83,7 +77,6 @@ impl Default for Config {
             eot_draws: 20,
             check_gradients,
             save_examples: false,
-            given: Given::default(),
         }
     }
 }
@@ -93,13 +86,14 @@ impl Default for Config {
 pub struct Trial {
     pub(super) attack: AttackName,
     pub(super) norm: NormName,
-    pub(super) epsilon: f64,
+    /// `None` until the data are known.
+    pub(super) epsilon: Option<f64>,
 }
 
 impl Config {
     pub(super) fn trials(&self) -> Result<Vec<Trial>, Invalid> {
         self.audit().check_keys()?;
-        Invalid::within("image_size", self.image_size, 1..=4096)?;
+        Invalid::within("image_size", self.image_size.count().unwrap_or(1), 1..=4096)?;
         if self.smallest {
             let can = self
                 .attacks
@@ -113,16 +107,13 @@ impl Config {
             return Ok(self
                 .attacks
                 .iter()
-                .map(|attack| Trial { attack: *attack, norm: self.norm, epsilon: f64::INFINITY })
+                .map(|attack| Trial { attack: *attack, norm: self.norm, epsilon: Some(f64::INFINITY) })
                 .collect());
         }
-        let of_attack = |attack| {
-            self.epsilons.iter().map(move |Fraction(epsilon)| Trial {
-                attack,
-                norm: self.norm,
-                epsilon: *epsilon,
-            })
-        };
+        let epsilons =
+            self.epsilons.as_ref().map_or(vec![None; 3], |all| all.iter().map(|it| Some(it.0)).collect());
+        let of_attack =
+            |attack| epsilons.iter().map(move |&epsilon| Trial { attack, norm: self.norm, epsilon });
         Ok(self.attacks.iter().copied().flat_map(of_attack).collect())
     }
 
@@ -154,10 +145,6 @@ impl Config {
 
     /// The keys of any foreign weights.
     pub(super) fn set_up(&self) -> SetUp {
-        SetUp {
-            classes: self.classes.clone(),
-            mean: self.given.mean.then(|| self.mean.clone()),
-            deviation: self.given.deviation.then(|| self.deviation.clone()),
-        }
+        SetUp { classes: self.classes.clone(), mean: self.mean.clone(), deviation: self.deviation.clone() }
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use temper::audit::Subject;
 use temper::images::Known;
 use temper::{Device, ImageModel, OpenOnnx};
-use temper_data::photos::{Depth, Reading};
+use temper_data::photos::Reading;
 use temper_data::sha256;
 use temper_lab::data::Images;
 use temper_lab::{Failure, Invalid, Loaded, RunFormat};
@@ -69,6 +69,11 @@ pub(super) fn load(
     })
 }
 
+/// The side of a folder's images, for weights that leave it open.
+fn side(config: &Config) -> usize {
+    config.image_size.count().unwrap_or(32)
+}
+
 fn in_file(config: &Config, cause: impl std::fmt::Display) -> Failure {
     format!("{}: {cause}", config.model).into()
 }
@@ -127,14 +132,14 @@ fn open_onnx(
     let onnx = OpenOnnx::read(&config.model, device)?;
     let classifier = onnx.classifier();
     let is_scaled = path.is_some_and(|path| path.is_dir() && !temper_data::is_data_set(path));
-    let is_sized = classifier.size().is_some() || config.given.image_size || !is_scaled;
+    let is_sized = classifier.size().is_some() || config.image_size.count().is_some() || !is_scaled;
     Invalid::unless(
         is_sized,
         "image_size",
         "must give the side of the images, which the ONNX file leaves open",
     )?;
-    let [height, width] = classifier.size().unwrap_or([config.image_size; 2]);
-    let images = read(Reading { shape: [classifier.channels(), height, width], depth: Depth::Of(None) })?;
+    let [height, width] = classifier.size().unwrap_or([side(config); 2]);
+    let images = read(Reading::of_shape([classifier.channels(), height, width]))?;
     let model = onnx.model_for(&config.set_up(), &images.photos).map_err(|error| located(config, error))?;
     Ok(Opened { remarks: class_remark(&model, &images), bytes: classifier.file().to_bytes(), model, images })
 }
@@ -153,10 +158,7 @@ fn open_pytorch(
         params.open(&bytes, device)
     };
     let weights = weights.map_err(|error| located(config, error))?;
-    let images = read(Reading {
-        shape: [weights.channels(), config.image_size, config.image_size],
-        depth: Depth::Of(None),
-    })?;
+    let images = read(Reading::of_shape([weights.channels(), side(config), side(config)]))?;
     let model = weights.model_for(&images.photos).map_err(|error| located(config, error))?;
 
     let input = model.network().input();

@@ -8,8 +8,8 @@ mod trial;
 use std::path::Path;
 
 use burn::tensor::Device;
-use config::{Config, Given, Trial};
-use temper::audit::Subject;
+use config::{Config, Trial};
+use temper::audit::{ImageKind, Subject};
 use temper_lab::{Experiment, Failure, Findings, Invalid, Loaded, Report, Row, TrialContext};
 
 /// A saved model under each attack at each ε.
@@ -27,9 +27,11 @@ impl Experiment for AttackStudy {
     type Trial = Trial;
     type Data = Subject;
 
-    fn note_set_keys(config: &mut Config, is_set: &dyn Fn(&str) -> bool) {
-        config.given =
-            Given { mean: is_set("mean"), deviation: is_set("deviation"), image_size: is_set("image_size") };
+    const FORMAT_1_DEFAULTS: &'static str =
+        "epsilons = [0.03, 0.1, 0.3]\nmean = [0.0]\ndeviation = [1.0]\nimage_size = 32";
+
+    fn settle(config: &mut Config, subject: &Subject) {
+        config.epsilons.get_or_insert_with(|| ImageKind::of(subject.images()).epsilons(config.norm));
     }
 
     fn trials(config: &Config) -> Result<Vec<Trial>, Invalid> {
@@ -37,7 +39,8 @@ impl Experiment for AttackStudy {
     }
 
     fn coordinates(trial: &Trial) -> Row {
-        Row::new().with("attack", trial.attack).with("norm", trial.norm).with("epsilon", trial.epsilon)
+        let epsilon = trial.epsilon.map_or("auto".into(), |epsilon| epsilon.to_string());
+        Row::new().with("attack", trial.attack).with("norm", trial.norm).with("epsilon", epsilon)
     }
 
     fn load(config: &Config, path: Option<&Path>, device: &Device) -> Result<Loaded<Subject>, Failure> {

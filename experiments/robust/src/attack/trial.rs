@@ -12,7 +12,8 @@ pub(super) fn run(
     trial: &Trial,
     context: &mut TrialContext<'_>,
 ) -> Result<Row, Failure> {
-    let threat = trial.norm.threat(trial.epsilon)?;
+    let epsilon = trial.epsilon.ok_or("ε is not settled")?;
+    let threat = trial.norm.threat(epsilon)?;
     let seed = context.seed("attack", &[]);
     let attack = trial.attack.build(threat, config.audit().budget, seed)?;
     let checkpoint = context.take_checkpoint().map(|bytes| serde_json::from_slice(&bytes));
@@ -25,16 +26,15 @@ pub(super) fn run(
         context.reached(subject.share_done(&tally), || state)?;
     }
     if let Some(examples) = examples {
-        context.save_example(&format!("{}_{}.npz", trial.attack, trial.epsilon), |file| {
-            Ok(examples.write_npz(file)?)
-        })?;
+        context
+            .save_example(&format!("{}_{epsilon}.npz", trial.attack), |file| Ok(examples.write_npz(file)?))?;
     }
     context.add_detail(
         &Row::new().with("robust", &tally.robust).with("images", BASE64_STANDARD.encode(&tally.shown)),
     );
 
     let samples = subject.images().len();
-    let is_largest = config.epsilons.iter().all(|epsilon| epsilon.0 <= trial.epsilon);
+    let is_largest = config.epsilons.iter().flatten().all(|other| other.0 <= epsilon);
     if config.check_gradients && !config.smallest && is_largest && trial.attack == config.attacks[0] {
         for sign in subject.masking(threat, seed)? {
             context.add_detail(&Row::new().with("sign", sign).with("samples", subject.checked()));

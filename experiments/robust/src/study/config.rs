@@ -1,29 +1,13 @@
 //! The study's settings and its grid.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 use temper_lab::{All, CountOr, Fraction, Invalid};
 use temper_models::NetworkName;
 
-use temper::audit::{AttackName, NormName, check_attacks};
+use temper::audit::{AttackName, ImageKind, NormName, check_attacks};
+use temper::images::{Objective, TrainingName};
+use temper::settings::or_auto;
 use temper_lab::data::ImageSetName;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(super) enum TrainingName {
-    Plain,
-    Fgsm,
-    Fast,
-    Pgd,
-    Trades,
-}
-
-impl fmt::Display for TrainingName {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(formatter)
-    }
-}
 
 /// The settings. `docs/adversarial.md` describes each.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -41,12 +25,14 @@ pub struct Config {
     pub(super) batch_size: usize,
     pub(super) learning_rate: f64,
     pub(super) norm: NormName,
-    pub(super) train_epsilon: Fraction,
+    #[serde(with = "or_auto")]
+    pub(super) train_epsilon: Option<Fraction>,
     pub(super) ramp_share: f64,
     pub(super) train_steps: usize,
     pub(super) trades_beta: f64,
     pub(super) attacks: Vec<AttackName>,
-    pub(super) epsilons: Vec<Fraction>,
+    #[serde(with = "or_auto")]
+    pub(super) epsilons: Option<Vec<Fraction>>,
     pub(super) noise_deviation: f64,
     pub(super) samples: CountOr<All>,
 }
@@ -66,12 +52,12 @@ impl Default for Config {
             batch_size: 50,
             learning_rate: 4e-3,
             norm: NormName::Linf,
-            train_epsilon: Fraction(0.3),
+            train_epsilon: None,
             ramp_share: 0.25,
             train_steps: 7,
             trades_beta: 6.0,
             attacks: vec![AttackName::Pgd, AttackName::ApgdCe],
-            epsilons: [0.1, 0.2, 0.3].map(Fraction).into(),
+            epsilons: None,
             noise_deviation: 0.4,
             samples: CountOr::new(300),
         }
@@ -88,19 +74,34 @@ pub struct Trial {
 }
 
 impl Config {
-    /// Refuses an ε within which every image of `shape` can be made plain grey, so that training learns nothing.
-    pub(super) fn check_train_epsilon(&self, shape: [usize; 3]) -> Result<(), Invalid> {
-        let epsilon = self.train_epsilon.0;
-        let values = if self.norm == NormName::L2 { shape.iter().product::<usize>() as f64 } else { 1.0 };
-        let limit = 0.5 * values.sqrt();
-        let problem = format_args!(
-            "is {epsilon}, but pixels are from 0 to 1, and from {limit:.3} on every image can be made plain grey; for {epsilon} grey levels write \"{epsilon}/255\""
-        );
-        Invalid::unless(epsilon < limit, "train_epsilon", problem)
+    /// Fills in the sizes that suit images of this `kind`.
+    pub(super) fn settle(&mut self, kind: ImageKind) {
+        self.train_epsilon.get_or_insert(Fraction(kind.epsilon(self.norm)));
+        self.epsilons.get_or_insert_with(|| match (kind, self.norm) {
+            (ImageKind::Strokes, NormName::Linf) => [0.1, 0.2, 0.3].map(Fraction).into(),
+            _ => kind.epsilons(self.norm),
+        });
+    }
+
+    /// The sizes to attack at, once they are settled.
+    pub(super) fn epsilons(&self) -> &[Fraction] {
+        self.epsilons.as_deref().unwrap_or_default()
+    }
+
+    /// Until ε is settled, it is 0.
+    pub(super) fn objective(&self, training: TrainingName) -> Objective {
+        Objective {
+            training,
+            norm: self.norm,
+            epsilon: self.train_epsilon.map_or(0.0, |epsilon| epsilon.0),
+            ramp_share: self.ramp_share,
+            steps: self.train_steps,
+            trades_beta: self.trades_beta,
+        }
     }
 
     pub(super) fn trials(&self) -> Result<Vec<Trial>, Invalid> {
-        check_attacks(&self.attacks, self.norm, &self.epsilons)?;
+        check_attacks(&self.attacks, self.norm, self.epsilons.as_deref())?;
         Invalid::axis("networks", &self.networks)?;
         Invalid::axis("trainings", &self.trainings)?;
         Invalid::axis("start_k", &self.start_k)?;
@@ -110,20 +111,14 @@ impl Config {
             ("per_class", self.per_class.count().unwrap_or(1)),
             ("samples", self.samples.count().unwrap_or(1)),
             ("batch_size", self.batch_size),
-            ("train_steps", self.train_steps),
         ];
         counts.into_iter().try_for_each(|(key, count)| Invalid::count(key, count))?;
         Invalid::within("epochs", self.epochs, 1..=1_000_000)?;
         Invalid::within("image_size", self.image_size, 1..=512)?;
         Invalid::within("star_d", self.star_d, 0..=100)?;
-        Invalid::within("ramp_share", self.ramp_share, 0.0..=1.0)?;
         Invalid::rate("learning_rate", self.learning_rate)?;
-        let amounts = [
-            ("train_epsilon", self.train_epsilon.0),
-            ("trades_beta", self.trades_beta),
-            ("noise_deviation", self.noise_deviation),
-        ];
-        amounts.into_iter().try_for_each(|(key, amount)| Invalid::amount(key, amount))?;
+        Invalid::amount("noise_deviation", self.noise_deviation)?;
+        self.objective(TrainingName::Pgd).check()?;
 
         let mut trials = Vec::new();
         for (&network, &training) in self

@@ -9,11 +9,12 @@ use std::path::Path;
 
 use burn::tensor::Device;
 use config::{Config, Trial};
-use temper::images::architecture;
+use temper::audit::ImageKind;
+use temper::images::{TrainingName, architecture};
 use temper_data::Split;
 use temper_lab::data::Images;
 use temper_lab::{
-    Commands, Experiment, Failure, Findings, Input, Invalid, Loaded, Report, Row, RunFormat, TrialContext,
+    Commands, Experiment, Failure, Findings, Invalid, Loaded, Report, Row, RunFormat, TrialContext,
 };
 
 /// The experiment.
@@ -28,11 +29,16 @@ impl Experiment for RobustStudy {
         ("mnist", include_str!("../../configs/mnist.toml")),
         ("compose", include_str!("../../configs/compose.toml")),
     ];
-    const COMMANDS: Option<Commands> = Some(Commands::on(Input::Images));
+    const COMMANDS: Option<Commands> = Some(Commands::fitting::<temper::RobustParams>());
+    const FORMAT_1_DEFAULTS: &'static str = "train_epsilon = 0.3\nepsilons = [0.1, 0.2, 0.3]";
 
     type Config = Config;
     type Trial = Trial;
     type Data = Split;
+
+    fn settle(config: &mut Config, data: &Split) {
+        config.settle(ImageKind::of(&data.train));
+    }
 
     fn trials(config: &Config) -> Result<Vec<Trial>, Invalid> {
         config.trials()
@@ -77,7 +83,7 @@ fn load(config: &Config, path: Option<&Path>, format: RunFormat) -> Result<Loade
         architecture("networks", *network, train.shape(), classes.len())?;
     }
     if format == RunFormat::Current {
-        config.check_train_epsilon(train.shape())?;
+        config.objective(TrainingName::Pgd).check_images(train.shape())?;
     }
     Ok(images.into_loaded(|split| split))
 }

@@ -1,17 +1,14 @@
 //! How one network is trained. The three libraries meet here: `sumaug` mixes a batch, `adversarial` attacks
 //! the mixtures, and `star-ensemble` joins the network to those that are frozen, if there are any.
 
-use adversarial::AdversarialTraining;
 use burn::tensor::{Device, Tensor};
 use star_ensemble::{Member, Star};
-use sumaug::{
-    Batch, Cascade, CascadeConfig, Length, Mix, Mixed, Optimizer, SoftLabels, Stage, SumAugmentation,
-};
+use sumaug::{Batch, Cascade, CascadeConfig, Length, Mix, Optimizer, SoftLabels, Stage, SumAugmentation};
 use temper_data::ImageSet;
 use temper_lab::Failure;
 use temper_models::Network;
 
-use super::config::{Config, TrainingName, Trial};
+use super::config::{Config, Trial};
 
 pub(super) struct Recipe<'a> {
     pub config: &'a Config,
@@ -66,24 +63,11 @@ impl Recipe<'_> {
         let labels = batch.samples.iter().map(|sample| self.images.labels()[*sample]);
         let (inputs, labels) =
             (batch.of(&self.pixels), SoftLabels::from_labels(labels, self.classes, self.device)?);
-        let Mixed { inputs, targets } = SumAugmentation::new(k)?.mix(inputs, labels, batch.seed)?;
+        let mixed = SumAugmentation::new(k)?.mix(inputs, labels, batch.seed)?;
         let forward = |star: &Star<Network>, inputs| star.forward(frozen, Network::forward, inputs);
-        let Config { norm, train_epsilon, ramp_share, train_steps, trades_beta, .. } = *self.config;
-        // At its full size from the start, the attack can keep a network from learning anything. And a mixture
-        // holds only a k-th of each image, which the full size would wipe out.
-        let threat = norm.threat(
-            train_epsilon.0 * (step as f64 / (ramp_share * self.steps() as f64)).min(1.0) / k as f64,
-        )?;
-        let step_size = 2.5 * threat.epsilon() / train_steps as f64;
-        let training = match self.trial.training {
-            TrainingName::Plain => return Ok(targets.cross_entropy(forward(star, inputs.autodiff())?)),
-            TrainingName::Fgsm => AdversarialTraining::fgsm(threat),
-            TrainingName::Fast => AdversarialTraining::fast(threat),
-            TrainingName::Pgd => AdversarialTraining::pgd(threat, train_steps, step_size)?,
-            TrainingName::Trades => AdversarialTraining::trades(threat, train_steps, step_size, trades_beta)?,
-        };
-        Ok(training
-            .on_checked_data()
-            .loss_with(star, forward, inputs, |logits| targets.cross_entropy(logits))?)
+        let mut objective = self.config.objective(self.trial.training);
+        // A mixture holds only a k-th of each image, which the full size would wipe out.
+        objective.epsilon /= k as f64;
+        Ok(objective.loss(star, forward, mixed, [step, self.steps()])?)
     }
 }

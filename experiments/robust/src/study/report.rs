@@ -1,6 +1,6 @@
 //! Each way of training, clean, under noise and under each attack.
 
-use temper_lab::{Figure, Report, Row, Series, SummaryTable, Table};
+use temper_lab::{Figure, Fraction, Report, Row, Series, SummaryTable, Table};
 
 use super::Config;
 use crate::rows::{per_cent, short_epsilon};
@@ -9,10 +9,12 @@ const KEYS: [&str; 4] = ["network", "training", "start_k", "members"];
 
 pub(super) fn describe(config: &Config, results: &Table) -> Report {
     let introduction = vec![format!(
-        "Adversarial training is at ε = {:.3} in {}. A start K above 1 adds a cascade of sum augmentation, with as many steps in all. \
+        "Adversarial training is at ε = {} in {}. A start K above 1 adds a cascade of sum augmentation, with as many steps in all. \
          More than one member is a star, whose last network trains beside the frozen others. Noise is Gaussian, with the deviation {}. \
          Nothing is chosen on the test images.",
-        config.train_epsilon.0, config.norm, config.noise_deviation
+        config.train_epsilon.map(Fraction::short).unwrap_or_default(),
+        config.norm,
+        config.noise_deviation
     )];
     let keys = Vec::from_iter(
         KEYS.into_iter().filter(|key| *key == "training" || !results.varying(&[key]).is_empty()),
@@ -38,7 +40,7 @@ pub(super) fn describe(config: &Config, results: &Table) -> Report {
 
     let figure = |(key, rows): (Row, Table)| {
         let points = rows.0.iter().flat_map(|row| {
-            let clean = (row.number("epsilon") == Some(config.epsilons[0].0))
+            let clean = (row.number("epsilon") == Some(config.epsilons()[0].0))
                 .then(|| row.clone().with("epsilon", 0).with("accuracy", per_cent(row, "clean_correct")));
             clean.into_iter().chain([row.clone().with("accuracy", per_cent(row, "robust_correct"))])
         });

@@ -11,7 +11,7 @@ use temper_models::{ImageInput, Model, Network};
 use super::recipe::Recipe;
 use super::{Config, Trial};
 use temper::audit::Budget;
-use temper::images;
+use temper::{ImageModel, check_collapse, images};
 
 const TEST_BATCH: usize = 128;
 
@@ -37,13 +37,20 @@ pub(super) fn run(
     if config.star_d > 0 {
         ensembles.push(stars[config.star_d].ensemble(&frozen, Network::forward)?);
     }
-    let (shape, largest) = (images.shape(), &ensembles[ensembles.len() - 1]);
-    context.offer_model(|| {
-        let architecture = trial.network.architecture(shape, data.classes.len(), 0)?;
-        Ok(Model::of_ensemble(architecture, largest, ImageInput::raw(shape), data.classes.clone())?
-            .with_training_images(&images)
-            .to_bytes())
-    })?;
+    let model_of = |ensemble: &Ensemble<4>| {
+        let architecture = trial.network.architecture(images.shape(), data.classes.len(), 0)?;
+        let model = Model::of_ensemble(
+            architecture,
+            ensemble,
+            ImageInput::raw(images.shape()),
+            data.classes.clone(),
+        )?;
+        Ok::<_, Failure>(ImageModel::new(model.with_training_images(&images), &device))
+    };
+    for ensemble in &ensembles {
+        check_collapse(&model_of(ensemble)?, &images)?;
+    }
+    context.offer_model(|| Ok(model_of(&ensembles[ensembles.len() - 1])?.to_bytes()))?;
     let test = data.test.first(config.samples.count().unwrap_or(usize::MAX));
     Ok(ensembles
         .iter()
@@ -121,7 +128,7 @@ fn score(
     }
     let mut rows = Vec::new();
     for (name, epsilon) in
-        config.attacks.iter().flat_map(|name| config.epsilons.iter().map(move |epsilon| (name, epsilon)))
+        config.attacks.iter().flat_map(|name| config.epsilons().iter().map(move |epsilon| (name, epsilon)))
     {
         let attack = name.build(
             config.norm.threat(epsilon.0)?,

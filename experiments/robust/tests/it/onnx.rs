@@ -69,6 +69,22 @@ fn the_logit_behind_a_saturated_sigmoid_is_attacked_and_the_examples_are_saved_a
 }
 
 #[test]
+fn a_file_that_takes_bytes_is_given_them_in_workers_and_from_a_saved_config() {
+    let sandbox = sandbox("Sigmoid", is_bright);
+    let writer = OnnxWriter::default();
+    let images = writer.cast(writer.input("images", Element::Byte, &[4, 2, 3]), Element::Float);
+    let first = writer.along("Gather", &[writer.op("Flatten", &[images]), writer.ints(&[0])], 1);
+    writer.output("logit", writer.op("Sub", &[first, writer.float(127.5)]), Element::Float, &[1]);
+    fs::write(sandbox.path("model.onnx"), writer.finish(&[]).unwrap()).unwrap();
+    sandbox.run(&format!("{ATTACK} --set epsilons=[0.05,0.1] --jobs 2 --out workers"));
+    sandbox.run("attack workers/config.toml --out again");
+    for run in ["workers", "again"] {
+        let row = &sandbox.rows(&format!("{run}/results.csv"))[1];
+        assert_eq!([number(row, "clean_correct"), number(row, "robust_correct")], [40.0, 32.0]);
+    }
+}
+
+#[test]
 fn a_set_up_that_the_images_speak_against_is_refused_unless_it_is_given() {
     let unscaled = sandbox("Sigmoid", is_bright);
     unscaled.assert_refused(ATTACK, "under that to ±1: mean=[0.5] and deviation=[0.5]");

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use temper_testing::{files, number};
+use temper_testing::{files, number, wait_until};
 
 use crate::{CLASSES, sandbox};
 
@@ -39,6 +39,51 @@ fn a_fitted_model_predicts_in_the_users_words_and_alike_alone_or_in_a_batch() {
         let (alone, _) = sandbox.run(&format!("predict {} --model new/pets.temper", rows[19]["file"]));
         assert_eq!(alone.lines().nth(1), sandbox.text("all.csv").lines().nth(20));
     }
+}
+
+#[test]
+fn a_model_on_a_backbone_needs_no_other_file_and_a_missing_backbone_is_explained() {
+    let sandbox = sandbox();
+    sandbox.copy_in(concat!(env!("CARGO_MANIFEST_DIR"), "/../../crates/temper/tests/fixtures/backbones"));
+    let (_, stderr) = sandbox.run("fit photos --model model --set backbone=dinov2");
+    assert!(stderr.contains("Cross-validated accuracy: 100.0 % (86.2 to 100.0) on 24 images"), "{stderr}");
+    sandbox.assert_refused("fit photos --model model --set backbone=dinov3", "is no folder or ONNX file");
+    sandbox.assert_refused(
+        &format!("{FIT} --model model --set backbone=dinov2"),
+        "`network` is for training from",
+    );
+    fs::remove_dir_all(sandbox.path("dinov2")).unwrap();
+    sandbox.run("predict photos/écureuil --model model --out all.csv");
+    assert_eq!(sandbox.rows("all.csv").iter().filter(|row| row["prediction"] == "écureuil").count(), 8);
+    sandbox.run("evaluate photos --model model --out scores");
+    assert_eq!(number(&sandbox.rows("scores/results.csv")[0], "accuracy"), 1.0);
+
+    let mut offline = sandbox.command("fit photos --model other");
+    let output =
+        offline.env("HF_HUB_CACHE", sandbox.path("hub")).env("HF_HUB_OFFLINE", "1").output().unwrap();
+    let stderr = String::from_utf8(output.stderr).unwrap();
+    let advice = ["model.safetensors in ", "models--facebook--dinov2-small", "backbone=none"];
+    assert!(!output.status.success() && advice.iter().all(|words| stderr.contains(words)), "{stderr}");
+}
+
+#[test]
+fn a_killed_fit_goes_on_to_the_same_model() {
+    let sandbox = sandbox();
+    let fit = format!("{FIT} --set steps=120 --set checkpoint_seconds=0 --model");
+    sandbox.run(&format!("{fit} whole/model"));
+    let mut child =
+        sandbox.command(&format!("{fit} cut/model")).stderr(std::process::Stdio::null()).spawn().unwrap();
+    let has_checkpoint =
+        || files(&sandbox.path("cut")).keys().any(|path| path.extension() == Some("checkpoint".as_ref()));
+    wait_until("there is a checkpoint", has_checkpoint);
+    child.kill().unwrap();
+    child.wait().unwrap();
+    let (_, stderr) = sandbox.run(&format!("{fit} cut/model"));
+    assert!(stderr.contains("Resuming from") && !has_checkpoint(), "{stderr}");
+    assert_eq!(
+        sandbox.run("predict photos --model cut/model").0,
+        sandbox.run("predict photos --model whole/model").0
+    );
 }
 
 #[test]
@@ -114,7 +159,7 @@ fn a_batch_that_cannot_fit_the_memory_is_refused() {
     let sandbox = sandbox();
     let output = std::process::Command::new("sh")
         .args(["-c", "ulimit -v 4000000 && exec \"$0\" \"$@\"", env!("CARGO_BIN_EXE_temper-sumaug")])
-        .args("fit photos --model model --threads 1 --set image_size=512".split(' '))
+        .args("fit photos --model model --threads 1 --set backbone=none --set image_size=512".split(' '))
         .current_dir(sandbox.path(""))
         .output()
         .unwrap();

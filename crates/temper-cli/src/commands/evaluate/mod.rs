@@ -46,11 +46,18 @@ pub(super) fn run(arguments: &Evaluate, input: Input) -> Result<()> {
         }
         Input::Images => {
             let model = ImageModel::from_bytes(&bytes, context.device()).at(&saved.model)?;
-            let split = model.read(data)?;
+            let images = model.open(data)?;
             Findings {
-                evaluation: model.evaluate(&split).at(data)?,
+                evaluation: model.evaluate_collection(&images, |event| context.show(event)).map_err(
+                    |error| match error {
+                        temper::Error::Mismatch(_) => {
+                            Error::Data(format!("{}: {error}", data.display()).into())
+                        }
+                        other => other.into(),
+                    },
+                )?,
                 importance: Vec::new(),
-                data_digest: split.digest(),
+                data_digest: images.scored().fingerprint().map_err(temper::Error::from)?,
             }
         }
     };

@@ -32,7 +32,7 @@ fn rule_of(node: &NodeProto) -> Option<Rule> {
     families.into_iter().find_map(|rule| rule(&node.op_type)).filter(|_| is_standard(&node.domain))
 }
 
-fn is_standard(domain: &str) -> bool {
+pub(super) fn is_standard(domain: &str) -> bool {
     matches!(domain, "" | "ai.onnx")
 }
 
@@ -48,15 +48,10 @@ fn constant(builder: &mut Builder, tensor: &TensorProto) -> Checked<Value> {
     builder.constant(&tensors::shape_of(tensor)?, values, is_whole)
 }
 
-/// The nodes of `model` for an input of `shape`, and which of them is the output.
-pub(super) fn lower(model: &OnnxModel, shape: &[usize]) -> Result<(Vec<Node>, usize)> {
+/// The nodes of `model` for an input of `shape`, and its output.
+pub(super) fn lower(model: &OnnxModel, shape: &[usize]) -> Result<(Vec<Node>, Value)> {
     let graph = &model.proto.graph;
-    let opset = model
-        .proto
-        .opset_import
-        .iter()
-        .find(|opset| is_standard(&opset.domain))
-        .map_or(1, |opset| opset.version);
+    let opset = model.opset();
     let (mut builder, input) = Builder::new(shape).map_err(Error::Shape)?;
     let mut values = HashMap::from([(model.input.name.as_str(), input)]);
     for tensor in &graph.initializer {
@@ -101,8 +96,8 @@ fn lower_node(
     }
 }
 
-/// The node that has the `output` row-major, with a row for each of the file's `batch`.
-fn finish(builder: &mut Builder, output: Option<&Value>, batch: usize) -> Checked<usize> {
+/// The `output` row-major, with a row for each of the file's `batch`.
+fn finish(builder: &mut Builder, output: Option<&Value>, batch: usize) -> Checked<Value> {
     let output = output.ok_or("nothing that is supported gives its output")?;
     ensure(!builder.is_constant(output), "its output does not depend on its input")?;
     ensure(
@@ -112,5 +107,5 @@ fn finish(builder: &mut Builder, output: Option<&Value>, batch: usize) -> Checke
             output.shape
         ),
     )?;
-    Ok(builder.row_major(output)?.node)
+    builder.row_major(output)
 }

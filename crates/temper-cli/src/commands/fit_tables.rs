@@ -1,13 +1,12 @@
-//! Each of `temper`'s estimators as the command `fit`.
+//! `temper`'s estimators for tables as the command `fit`.
 
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use temper::settings::Invalid;
 use temper::table::TableSource;
-use temper::{CascadeParams, Dataset, Fit, FuzzyParams, StarParams, TableModel};
+use temper::{Dataset, Fit, FuzzyParams, StarParams, TableModel};
 
-use super::{Input, Tool, ToolContext};
+use super::{FitRequest, Input, Tool, ToolContext};
 use crate::Failure;
 
 const TABLES: &str = "a table: CSV, TSV, aligned text, ARFF or LIBSVM, plain, gzipped or zipped; or a .parquet, .xlsx, .xls, .ods, .mat, .npy or .npz file";
@@ -42,12 +41,8 @@ impl Tool for StarParams {
     const DATA: &'static str = TABLES;
     type FitConfig = OnTable<Self>;
 
-    fn fit(
-        config: &OnTable<Self>,
-        path: &Path,
-        seed: u64,
-        context: &ToolContext,
-    ) -> Result<Vec<u8>, Failure> {
+    fn fit(config: &OnTable<Self>, request: &FitRequest<'_>) -> Result<Vec<u8>, Failure> {
+        let FitRequest { data: path, seed, context, .. } = *request;
         let params = Self { seed, device: Some(context.device().clone()), ..config.params.clone() };
         Ok(fit_table(&config.source, &params, path, context)?.to_bytes())
     }
@@ -58,12 +53,8 @@ impl Tool for FuzzyParams {
     const DATA: &'static str = TABLES;
     type FitConfig = OnTable<Self>;
 
-    fn fit(
-        config: &OnTable<Self>,
-        path: &Path,
-        seed: u64,
-        context: &ToolContext,
-    ) -> Result<Vec<u8>, Failure> {
+    fn fit(config: &OnTable<Self>, request: &FitRequest<'_>) -> Result<Vec<u8>, Failure> {
+        let FitRequest { data: path, seed, context, .. } = *request;
         let params = Self { seed, device: Some(context.device().clone()), ..config.params.clone() };
         let model = fit_table(&config.source, &params, path, context)?;
         let book = model.rules()?;
@@ -72,42 +63,6 @@ impl Tool for FuzzyParams {
             book.rules.len()
         ));
         context.note(super::explain::agreement(&model, &book));
-        Ok(model.to_bytes())
-    }
-}
-
-/// The size that image files are scaled to, and the cascade's keys.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct OnImages {
-    image_size: usize,
-    #[serde(flatten)]
-    params: CascadeParams,
-}
-
-impl Default for OnImages {
-    fn default() -> Self {
-        Self { image_size: 32, params: CascadeParams::default() }
-    }
-}
-
-impl Tool for CascadeParams {
-    const INPUT: Input = Input::Images;
-    const DATA: &'static str =
-        "a folder with one subfolder of images per class, CIFAR or IDX files, or an .npz file";
-    type FitConfig = OnImages;
-
-    fn fit(config: &OnImages, path: &Path, seed: u64, context: &ToolContext) -> Result<Vec<u8>, Failure> {
-        let params = Self { seed, device: Some(context.device().clone()), ..config.params.clone() };
-        Invalid::within("image_size", config.image_size, 4..=512)?;
-        params.check()?;
-        let photos = temper::read_images(path, config.image_size)?;
-        params.check_data(&photos.split)?;
-        context.note(format_args!("Data: {}", photos.describe()));
-        context.note(format_args!("Classes: {}", photos.split.class_counts()));
-        let model = params.fit(&photos.split, |event| context.show(event))?;
-        if params.validation_share == 0.0 && photos.split.test.is_empty() {
-            context.note("All images were trained on. To measure the error on unseen ones, add --set validation_share=0.2");
-        }
         Ok(model.to_bytes())
     }
 }
