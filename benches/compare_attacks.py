@@ -31,7 +31,7 @@ Attack = Callable[[Tensor, Tensor], Tensor]
 
 def temper(arguments: argparse.Namespace, samples: int, *settings: str) -> dict[str, str]:
     with tempfile.TemporaryDirectory() as folder:
-        command = ["cargo", "run", "--quiet", "--release", "--bin", "temper-robust", "--", "attack"]
+        command = [str(arguments.program), "attack"]
         command += ["--model", arguments.model, "--data", arguments.data, "--out", folder]
         for setting in "arch=small-cnn", "check_gradients=false", f"samples={samples}", *settings:
             command += ["--set", setting]
@@ -75,6 +75,21 @@ def compare_speed(arguments: argparse.Namespace, model: torch.nn.Module) -> None
         print(f"| `{name}` | {samples} | {cells} |", flush=True)
 
 
+def compare_l1(arguments: argparse.Namespace, model: torch.nn.Module) -> None:
+    """Needs the package `autoattack` of github.com/fra31/auto-attack."""
+    import autoattack
+
+    x, y = digits(arguments.data, arguments.samples)
+    row = temper(arguments, len(x), "attacks=autoattack", "norm=l1", "epsilons=10")
+    start = time.perf_counter()
+    peer = autoattack.AutoAttack(model, "L1", 10, seed=0, device="cpu")
+    found = peer.run_standard_evaluation(x, y, bs=len(x))
+    seconds = time.perf_counter() - start
+    left = int((model(found).argmax(1) == y).sum())
+    print(f"Temper leaves {row['robust_correct']} in {row['seconds']} s.")
+    print(f"The peer leaves {left} in {seconds:.1f} s.")
+
+
 def compare_distances(arguments: argparse.Namespace, model: torch.nn.Module) -> None:
     (x, y), wrapped = digits(arguments.data, arguments.samples), foolbox.PyTorchModel(model, (0, 1))
 
@@ -110,15 +125,16 @@ def main() -> None:
     from networks import small_cnn
 
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suite", choices=["speed", "distances"])
+    parser.add_argument("suite", choices=["speed", "l1", "distances"])
     parser.add_argument("--model", type=os.path.abspath, required=True)
     parser.add_argument("--data", type=lambda path: Path(path).resolve(), required=True)
     parser.add_argument("--samples", type=int, default=100, help="for all but PGD")
+    parser.add_argument("--program", type=Path, default=ROOT / "target/release/temper-robust")
     arguments = parser.parse_args()
     model = small_cnn()
     model.load_state_dict(load_file(arguments.model))
-    compare = compare_speed if arguments.suite == "speed" else compare_distances
-    compare(arguments, model.eval().requires_grad_(False))
+    suites = {"speed": compare_speed, "l1": compare_l1, "distances": compare_distances}
+    suites[arguments.suite](arguments, model.eval().requires_grad_(False))
 
 
 if __name__ == "__main__":

@@ -16,6 +16,8 @@ pub struct Evaluation {
     pub samples: usize,
     /// Those classified correctly as they are.
     pub clean_correct: usize,
+    /// For each sample, whether it is one of those.
+    pub clean: Vec<bool>,
     /// Those classified correctly both as they are and attacked. For a randomised model, just attacked.
     pub robust_correct: usize,
     /// For each sample, whether it is one of those.
@@ -69,6 +71,7 @@ impl Evaluation {
             let robust = !broken && (!wrong || classifier.draws() > 1);
             self.clean_correct += usize::from(!wrong);
             self.robust_correct += usize::from(robust);
+            self.clean.push(!wrong);
             self.robust.push(robust);
         }
         (self.samples, self.clean_risk, self.adversarial_risk) = (samples, clean_risk, adversarial_risk);

@@ -3,6 +3,7 @@
 mod attack;
 mod attacks;
 mod classifier;
+pub mod corruption;
 mod error;
 mod evaluation;
 mod goal;
@@ -10,6 +11,7 @@ mod loss;
 mod masking;
 mod norm;
 pub mod search;
+pub mod table;
 mod threat;
 mod training;
 

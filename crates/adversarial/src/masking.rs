@@ -87,7 +87,7 @@ pub fn check_gradients<const D: usize>(
     let (_, gradient) = classifier
         .gradient(inputs.clone(), |logits| Ok(log_odds_against(logits, labels.clone().without_autodiff())))?;
     let zeros = Norm::Linf.of(gradient).into_data().iter::<f64>().filter(|size| *size == 0.0).count();
-    let whole = (high - low) * if threat.norm() == Norm::L2 { (values as f64).sqrt() } else { 1.0 };
+    let whole = (high - low) * threat.norm().of_ones(values);
     let survivors = if whole.is_finite() {
         pgd(Threat::new(threat.norm(), whole)?.with_bounds(low, high)?)?.robust_correct
     } else {

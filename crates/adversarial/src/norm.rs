@@ -1,4 +1,4 @@
-//! The norms, with the random start, step and projection that training takes on tensors.
+//! The norms, with the random start, step and projection that training takes on tensors. In L1 it steps on the host.
 
 use burn::tensor::{Distribution, Tensor};
 
@@ -10,6 +10,8 @@ pub enum Norm {
     Linf,
     /// The Euclidean length of the change.
     L2,
+    /// The sum of all values' changes, which favours a few large ones.
+    L1,
 }
 
 impl Norm {
@@ -20,8 +22,21 @@ impl Norm {
     pub fn of<const D: usize>(self, values: Tensor<D>) -> Tensor<1> {
         let rows = rows(values);
         let peaks = rows.clone().abs().max_dim(1);
-        let sizes = if self == Self::Linf { peaks } else { peaks.clone() * lengths(rows / or_one(peaks)) };
+        let sizes = match self {
+            Self::Linf => peaks,
+            Self::L2 => peaks.clone() * lengths(rows / or_one(peaks)),
+            Self::L1 => rows.abs().sum_dim(1),
+        };
         sizes.squeeze_dim(1)
+    }
+
+    /// The size of a change of 1 to each of so many `values`.
+    pub fn of_ones(self, values: usize) -> f64 {
+        match self {
+            Self::Linf => 1.0,
+            Self::L2 => (values as f64).sqrt(),
+            Self::L1 => values as f64,
+        }
     }
 
     /// The step of size 1 that gains most along `gradient`, or none where that is zero.
@@ -50,7 +65,7 @@ impl Norm {
         (offsets / excess).reshape(centre.shape()) + centre
     }
 
-    /// A point uniform in the ball of radius 1 for each sample of `like`, from Burn's generator.
+    /// A point uniform in the ball of radius 1, or in L1 a normal one, for each sample of `like`, from Burn's generator.
     pub(crate) fn draw<const D: usize>(self, like: &Tensor<D>) -> Tensor<D> {
         let (shape, device, dtype) = (like.dims(), like.device(), like.dtype());
         let size: usize = shape[1..].iter().product();
@@ -61,6 +76,8 @@ impl Norm {
             Self::Linf => random(size, Distribution::Uniform(-1.0, 1.0)),
             // A point uniform on a sphere, less two of its coordinates, is uniform in the ball.
             Self::L2 => self.steepest(random(size + 2, Distribution::Normal(0.0, 1.0))).narrow(1, 0, size),
+            // It is projected, which leaves a few large changes.
+            Self::L1 => random(size, Distribution::Normal(0.0, 1.0)),
         };
         points.reshape(shape)
     }

@@ -1,9 +1,10 @@
 //! What the attacker may do, and the step that stays within it.
 
-use burn::tensor::{DType, Tensor};
+use burn::tensor::{DType, Tensor, TensorData};
 use temper_kernels::simd::Isa;
 use temper_kernels::{Buffer, HostTensor, all_within, on_host, threads};
 
+use crate::search::{Ball, read};
 use crate::{Error, Norm, Result};
 use temper_kernels::require;
 
@@ -14,6 +15,7 @@ pub struct Threat {
     epsilon: f64,
     low: f64,
     high: f64,
+    grid: Option<u32>,
 }
 
 impl Threat {
@@ -23,7 +25,7 @@ impl Threat {
     /// If `epsilon` is negative or not finite.
     pub fn new(norm: Norm, epsilon: f64) -> Result<Self> {
         require(epsilon.is_finite() && epsilon >= 0.0, "epsilon", epsilon, "finite and at least 0")?;
-        Ok(Self { norm, epsilon, low: 0.0, high: 1.0 })
+        Ok(Self { epsilon, ..Self::unlimited(norm) })
     }
 
     /// [`new`](Self::new) with [`Norm::Linf`].
@@ -36,10 +38,15 @@ impl Threat {
         Self::new(Norm::L2, epsilon)
     }
 
+    /// [`new`](Self::new) with [`Norm::L1`].
+    pub fn l1(epsilon: f64) -> Result<Self> {
+        Self::new(Norm::L1, epsilon)
+    }
+
     /// Changes of any size, for the attacks that look for the smallest: [`Fab`](crate::Fab),
     /// [`CarliniWagner`](crate::CarliniWagner) and [`DeepFool`](crate::DeepFool).
     pub fn unlimited(norm: Norm) -> Self {
-        Self { norm, epsilon: f64::INFINITY, low: 0.0, high: 1.0 }
+        Self { norm, epsilon: f64::INFINITY, low: 0.0, high: 1.0, grid: None }
     }
 
     pub(crate) fn check_limited(&self) -> Result<()> {
@@ -58,6 +65,21 @@ impl Threat {
     pub fn with_bounds(self, low: f64, high: f64) -> Result<Self> {
         require(low < high, "the lower bound", low, "below the upper bound")?;
         Ok(Self { low, high, ..self })
+    }
+
+    /// Keeps attacks to whole multiples of `1 / steps`, which with 255 are the values of an 8-bit file. The inputs must
+    /// be such too. Training does not follow it.
+    ///
+    /// # Errors
+    /// If `steps` is 0.
+    pub fn with_grid(self, steps: u32) -> Result<Self> {
+        require(steps > 0, "the grid's number of steps", steps, "at least 1")?;
+        Ok(Self { grid: Some(steps), ..self })
+    }
+
+    /// The steps of its [grid](Self::with_grid) in a unit, if it has one.
+    pub fn grid(&self) -> Option<u32> {
+        self.grid
     }
 
     /// The norm.
@@ -97,6 +119,14 @@ impl Threat {
 
     /// A random allowed point.
     pub(crate) fn start<const D: usize>(&self, clean: Tensor<D>) -> Tensor<D> {
+        if self.norm == Norm::L1 {
+            return self.step_by_sample(
+                self.norm.draw(&clean) + clean.clone(),
+                clean.zeros_like(),
+                clean,
+                0.0,
+            );
+        }
         let offsets = self.norm.draw(&clean) * self.epsilon;
         self.clamp(clean + offsets)
     }
@@ -109,10 +139,33 @@ impl Threat {
         clean: Tensor<D>,
         size: f64,
     ) -> Tensor<D> {
+        if self.norm == Norm::L1 {
+            return self.step_by_sample(point, gradient, clean, size);
+        }
         if self.norm == Norm::Linf && on_host(&point) {
             return self.sign_step_on_host(point, gradient, clean, size as f32);
         }
         self.clamp(self.norm.project(point + self.norm.steepest(gradient) * size, clean, self.epsilon))
+    }
+
+    /// [`step`](Self::step) as attacks take it, on the host.
+    fn step_by_sample<const D: usize>(
+        &self,
+        point: Tensor<D>,
+        gradient: Tensor<D>,
+        clean: Tensor<D>,
+        size: f64,
+    ) -> Tensor<D> {
+        let like = clean.clone();
+        let len = like.shape().num_elements() / like.dims()[0];
+        let [mut point, gradient, clean] = [point, gradient, clean].map(read);
+        let samples = point.chunks_mut(len).zip(gradient.chunks(len).zip(clean.chunks(len)));
+        threads::for_each(samples, |(point, (gradient, clean))| {
+            let ball = Ball { threat: *self, clean };
+            ball.advance(point, gradient, size);
+            ball.project(point);
+        });
+        Tensor::from_data(TensorData::new(point, like.shape()), (&like.device(), like.dtype()))
     }
 
     fn clamp<const D: usize>(&self, point: Tensor<D>) -> Tensor<D> {

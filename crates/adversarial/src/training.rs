@@ -1,4 +1,4 @@
-//! Training on adversarial examples. Their steps are plain tensor operations, so nothing leaves the device.
+//! Training on adversarial examples. Their steps are plain tensor operations, so nothing leaves the device, except in L1.
 
 use burn::module::Module;
 use burn::tensor::activation::log_softmax;

@@ -50,6 +50,9 @@ pub enum Error {
     /// Threads or worker processes could not be started or reached.
     #[error("cannot run workers: {0}")]
     Workers(Failure),
+    /// The results are complete, and do not pass what the user asked of them.
+    #[error("{0}")]
+    Verdict(String),
     /// Some trials failed. The others' results are kept.
     #[error("{failed} of {total} trials failed; the same command tries them again")]
     TrialsFailed {

@@ -102,6 +102,11 @@ impl Layers {
         Ok(())
     }
 
+    /// The value that `key` has by default.
+    pub fn default_of(&self, key: &str) -> Option<&Value> {
+        self.defaults.get(key)
+    }
+
     /// Whether a file or a flag has set `key`, though it be to its default.
     pub fn is_set(&self, key: &str) -> bool {
         self.origins.contains_key(key)

@@ -138,6 +138,18 @@ pub(crate) fn as_text(cell: &str) -> Cow<'_, str> {
     if is_formula { format!("'{cell}").into() } else { cell.into() }
 }
 
+/// Writes `rows` of text as CSV, where a spreadsheet will take none of it for a formula.
+pub fn write_cells(
+    file: impl std::io::Write,
+    rows: impl IntoIterator<Item = Vec<String>>,
+) -> std::result::Result<(), crate::Failure> {
+    let mut writer = csv::Writer::from_writer(file);
+    for row in rows {
+        writer.write_record(row.iter().map(|cell| as_text(cell).into_owned()))?;
+    }
+    Ok(writer.flush()?)
+}
+
 /// A mean and its spread.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Stat {

@@ -71,6 +71,11 @@ impl ImageSet {
         self.exact.chunks(self.shape.iter().product()).nth(index)
     }
 
+    /// The same images as bytes, if they were given unrounded.
+    pub fn rounded(self) -> Self {
+        Self { exact: Vec::new(), ..self }
+    }
+
     pub(crate) fn with_levels(self, levels: Option<Levels>) -> Self {
         Self { levels, ..self }
     }

@@ -7,8 +7,8 @@ use temper_cli::layers::{Layers, lines_of, table_of};
 use temper_cli::{AtPath, Error, Result};
 use toml::{Table, Value};
 
-use crate::Experiment;
 use crate::cli::Arguments;
+use crate::{Backend, Experiment};
 
 const MAX_CONFIG_BYTES: u64 = 1 << 20;
 
@@ -90,9 +90,28 @@ impl<E: Experiment> Settings<E> {
         lines_of(&all)
     }
 
+    /// The command for a POSIX shell that has these settings.
+    pub fn command(&self, backend: Backend) -> String {
+        let mut words = Vec::from_iter([format!("temper-{}", E::NAME.split('-').next().unwrap_or(E::NAME))]);
+        words.extend(E::COMMAND.map(String::from));
+        let all = table_of(&self.config).into_iter().chain(table_of(&self.common));
+        for (key, value) in all.filter(|(key, value)| self.layers.default_of(key) != Some(value)) {
+            words.extend(match (key.as_str(), value) {
+                ("data" | "model", Value::String(path)) => [format!("--{key}"), path],
+                (_, value) => ["--set".into(), format!("{key}={value}")],
+            });
+        }
+        if backend != Backend::Flex {
+            words.extend(["--backend".into(), backend.to_string()]);
+        }
+        // No path or setting that was read from a command line or from TOML has the byte that quoting refuses.
+        shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
+    }
+
     /// The settings that the results depend on.
     pub fn identity(&self) -> Table {
         let mut table = table_of(&self.config);
+        table.retain(|key, _| !E::JUDGING_KEYS.contains(&key));
         table.insert("seed".into(), Value::Integer(self.common.seed.cast_signed()));
         table.insert("save_models".into(), self.common.save_models.into());
         table

@@ -68,7 +68,8 @@ impl<'a> TrialContext<'a> {
         let seconds = Row::new().with("seconds", format_args!("{:.3}", self.seconds()));
         // An experiment that shares work between its rows gives each its own `seconds`.
         let rows = rows.iter().map(|row| Ok(self.complete(row)?.join(&seconds).join(row)));
-        Ok(Outcome::Finished { rows: rows.collect::<Result<_, Failure>>()?, details: self.details, device })
+        let rows = rows.collect::<Result<_, Failure>>()?;
+        Ok(Outcome::Finished { rows, seconds: Some(self.seconds()), details: self.details, device })
     }
 
     /// The device, without autodiff. Burn's generator is seeded for this trial.

@@ -33,6 +33,9 @@ pub trait Experiment {
     /// The defaults of format 1 that have changed since, as TOML. A run of that format is finished with them.
     const FORMAT_1_DEFAULTS: &'static str = "";
 
+    /// The keys that only judge the results, so that a finished run may be asked again with others.
+    const JUDGING_KEYS: &'static [&'static str] = &[];
+
     /// Fills in the settings whose defaults follow from the data. The run folder records them so.
     fn settle(_config: &mut Self::Config, _data: &Self::Data) {}
 
@@ -111,4 +114,11 @@ pub struct Loaded<D> {
     pub source: String,
     /// A digest of its contents.
     pub digest: String,
+}
+
+impl<D> Loaded<D> {
+    /// The same record, with what `change` makes of the data.
+    pub fn map<T>(self, change: impl FnOnce(D) -> T) -> Loaded<T> {
+        Loaded { data: change(self.data), source: self.source, digest: self.digest }
+    }
 }

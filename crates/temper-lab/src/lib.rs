@@ -22,7 +22,7 @@ pub use experiment::{Experiment, Findings, Loaded, RunFormat};
 pub use temper::settings::{All, Auto, CountOr, Fraction, Invalid, Word};
 pub use temper_cli::console::download_progress;
 pub use temper_cli::report::{Figure, Picture, Report, Series, SummaryTable};
-pub use temper_cli::table::{Row, Stat, Table};
+pub use temper_cli::table::{Row, Stat, Table, write_cells};
 pub use temper_cli::{Backend, Commands, Error, Failure, FitRequest, Input, Tool, ToolContext};
 
 /// The whole program of experiment `E`: its study, and its [commands](Experiment::COMMANDS).

@@ -44,8 +44,11 @@ pub(crate) fn run<E: Experiment>(arguments: &Arguments) -> Result<()> {
     } else {
         schedule::in_process(&study, &pending)?
     };
-    summary::write(&study)?;
-    if failed > 0 { Err(Error::TrialsFailed { failed, total: own.len() }) } else { Ok(()) }
+    let failure = summary::write(&study)?;
+    if failed > 0 {
+        return Err(Error::TrialsFailed { failed, total: own.len() });
+    }
+    failure.map_or(Ok(()), |why| Err(Error::Verdict(why)))
 }
 
 /// `--dry-run`. The output is itself a config file.

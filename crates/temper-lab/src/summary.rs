@@ -12,16 +12,21 @@ use temper_cli::{atomic, console};
 /// About the most rows of one trial's history that a report is given.
 const MAX_REPORTED_EPOCHS: usize = 300;
 
-/// Writes the files that cover all trials finished so far, by any process, and prints the tables.
-pub(crate) fn write<E: Experiment>(study: &Study<E>) -> Result<()> {
+/// Writes the files that cover all trials finished so far, by any process, and prints the tables. Returns why
+/// the results do not pass, if they do not.
+pub(crate) fn write<E: Experiment>(study: &Study<E>) -> Result<Option<String>> {
     let folder = &study.folder;
     let _lock = atomic::lock(folder)?;
     let (mut results, mut all_details, mut histories) = (Table::default(), Table::default(), Vec::new());
     let (mut devices, mut failures) = (Vec::new(), Vec::new());
+    let mut total_seconds = 0.0;
     for (index, trial) in study.trials.iter().enumerate() {
         let files = study.trial_folder(index);
         match files.outcome()? {
-            Some(Outcome::Finished { rows, device, details }) => {
+            Some(Outcome::Finished { rows, device, details, seconds }) => {
+                // The rows of one trial share its time.
+                total_seconds += seconds
+                    .unwrap_or(rows.iter().filter_map(|row| row.number("seconds")).fold(0.0, f64::max));
                 all_details.0.extend(details);
                 results.0.extend(rows);
                 histories.push(files.history_path());
@@ -47,10 +52,11 @@ pub(crate) fn write<E: Experiment>(study: &Study<E>) -> Result<()> {
     let record = StudyRecord {
         program: format!("temper-{} {}", E::NAME, env!("CARGO_PKG_VERSION")),
         devices,
+        command: study.settings.command(study.backend),
         settings: study.settings.to_toml(),
         finished: histories.len(),
         total: study.trials.len(),
-        seconds: results.0.iter().filter_map(|row| row.number("seconds")).sum(),
+        seconds: total_seconds,
         failures,
     };
     let report = E::report(
@@ -61,12 +67,13 @@ pub(crate) fn write<E: Experiment>(study: &Study<E>) -> Result<()> {
     .map_err(Error::Data)?;
     let StudyRecord { finished, total, .. } = record;
     let page = report::write(folder, &report, &Provenance { data: &study.data.source, study: Some(record) })?;
-    report.tables.iter().for_each(|table| console::print(format_args!("\n{table}")));
+    report.verdict.iter().for_each(|verdict| console::print(format_args!("\n{verdict}")));
+    report.headline.iter().chain(&report.tables).for_each(|table| console::print(format_args!("\n{table}")));
     if finished < total {
         console::print(format_args!("Only {finished} of {total} trials are finished."));
     }
     console::print(format_args!("Report: {}", page.display()));
-    Ok(())
+    Ok(report.failure)
 }
 
 /// Evenly spaced rows of each history, with its first and its last.

@@ -40,6 +40,15 @@ impl ImageLayout {
     pub fn arrange(self, images: Tensor<4>) -> Tensor<4> {
         if self == Self::ChannelsLast { images.permute([0, 2, 3, 1]) } else { images }
     }
+
+    /// Undoes [`arrange`](Self::arrange) for the `values` of one image of `[channels, height, width]`.
+    pub fn restore(self, values: Tensor<1>, [channels, height, width]: [usize; 3]) -> Tensor<3> {
+        if self == Self::ChannelsLast {
+            values.reshape([height, width, channels]).permute([2, 0, 1])
+        } else {
+            values.reshape([channels, height, width])
+        }
+    }
 }
 
 /// The architecture of an [`OnnxNetwork`], apart from its file.

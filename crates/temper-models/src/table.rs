@@ -120,6 +120,22 @@ impl TableModel {
         }
     }
 
+    /// The logits or the scaled value behind [`predict`](Self::predict), with gradients if `inputs` are tracked.
+    ///
+    /// # Shapes
+    /// `inputs`: `[rows, inputs]`. Output: `[rows, outputs]`.
+    ///
+    /// # Errors
+    /// If `inputs` has another shape.
+    pub fn outputs(&self, inputs: Tensor<2>) -> Result<Tensor<2>> {
+        self.check_inputs(&inputs)?;
+        Ok(match &self.predictor {
+            Predictor::Ensemble(_, ensemble) => ensemble.forward(inputs)?,
+            Predictor::Rfnn(_, network, _) => network.forward(inputs),
+            Predictor::Stack(stack) => stack.fold_outputs(&inputs).mean_dim(0).squeeze_dim(0),
+        })
+    }
+
     /// The least answer, in the target's units. A model that was fitted out of fold gives no negative price or count
     /// where training had none. Otherwise it is −∞.
     pub fn least_answer(&self) -> f64 {

@@ -88,6 +88,11 @@ impl Predictions {
         })
     }
 
+    /// For a classifier, the place of each answer among its [`classes`](Self::classes).
+    pub fn class_places(&self) -> Vec<usize> {
+        self.values.chunks(self.width()).map(likeliest).collect()
+    }
+
     /// All answers.
     pub fn iter(&self) -> impl Iterator<Item = Prediction<'_>> {
         (0..self.len()).filter_map(|row| self.get(row))

@@ -50,8 +50,9 @@ pub(crate) fn describe(
         title: "The robust fuzzy network under noise".into(),
         introduction,
         figures: curves.into_iter().chain(memberships(details)).collect(),
-        pictures: Vec::new(),
+
         tables: tables.collect(),
+        ..Report::default()
     }
 }
 

@@ -59,7 +59,7 @@ pub(crate) fn describe(config: &Config, data: &Data, results: &Table) -> Report 
             .then(|| methods(config, data, results, published::D)),
     );
     tables.extend(first_star(&members, label, d));
-    Report { title: "Star ensembling".into(), introduction, figures, pictures: Vec::new(), tables }
+    Report { title: "Star ensembling".into(), introduction, figures, tables, ..Report::default() }
 }
 
 fn at_d(results: &Table, d: usize) -> Table {

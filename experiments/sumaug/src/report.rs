@@ -32,6 +32,7 @@ pub(crate) fn describe(config: &Config, data: &Split, findings: Findings<'_>) ->
         figures,
         pictures: vec![strip(config, data, findings)?],
         tables,
+        ..Report::default()
     })
 }
 
@@ -138,5 +139,6 @@ fn strip(config: &Config, data: &Split, findings: Findings<'_>) -> Result<Pictur
         caption: format!("Training inputs, a row each for K = {}.", ks.join(", ")),
         shape,
         rows,
+        ..Picture::default()
     })
 }

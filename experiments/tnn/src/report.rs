@@ -25,7 +25,7 @@ pub(crate) fn describe(config: &Config, results: &Table, history: &Table) -> Rep
         tables.push(first_and_last(config, history, &keys));
         ("The ranks of t-product layers under adversarial training", training_figures(history, &keys))
     };
-    Report { title: title.into(), introduction: introduction(config), figures, tables, pictures: Vec::new() }
+    Report { title: title.into(), introduction: introduction(config), figures, tables, ..Report::default() }
 }
 
 fn introduction(config: &Config) -> Vec<String> {

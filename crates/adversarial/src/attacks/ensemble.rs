@@ -6,7 +6,7 @@ use super::{STANDARD_STEPS, STANDARD_TARGETS};
 use crate::error::at_least_one;
 use crate::goal::rows;
 use crate::search::{Loss, read_logits};
-use crate::{Apgd, Attack, Classifier, Fab, Goal, Result, Square, Threat};
+use crate::{Apgd, Attack, Classifier, Fab, Goal, Norm, Result, Square, Threat};
 use temper_kernels::require;
 
 /// Several attacks in turn, each on the samples that withstood those before it. A randomised model gets all
@@ -84,7 +84,7 @@ impl<const D: usize> Attack<D> for WorstOf<'_, D> {
 }
 
 /// The standard ensemble: APGD-CE, APGD-T, FAB-T and Square. On a [randomised](Classifier::with_draws)
-/// model it is APGD-CE and APGD-DLR.
+/// model it is APGD-CE and APGD-DLR. In L1, APGD-CE has five starts and APGD-T at most five targets.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct AutoAttack {
     threat: Threat,
@@ -128,12 +128,14 @@ impl<const D: usize> Attack<D> for AutoAttack {
 
     fn perturb(&self, classifier: &Classifier<'_, D>, inputs: Tensor<D>, goal: &Goal) -> Result<Tensor<D>> {
         let Self { threat, steps, targets, square, seed } = *self;
+        let is_sparse = threat.norm() == Norm::L1;
         let apgd = |attack: Apgd, number: u64| {
+            let targets = if is_sparse { targets.min(5) } else { targets };
             Result::Ok(Box::new(
                 attack.with_steps(steps)?.with_targets(targets)?.with_seed(seed.wrapping_add(number)),
             ) as Box<dyn Attack<D>>)
         };
-        let first = apgd(Apgd::cross_entropy(threat), 0)?;
+        let first = apgd(Apgd::cross_entropy(threat).with_restarts(if is_sparse { 5 } else { 1 })?, 0)?;
         let attacks = if classifier.draws() > 1 {
             vec![first, apgd(Apgd::dlr(threat), 1)?]
         } else {

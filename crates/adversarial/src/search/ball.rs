@@ -49,6 +49,7 @@ impl Ball<'_> {
                 |largest, size| if size > largest { size } else { largest },
             ),
             Norm::L2 => total(a, b, |a, b| value(a, b).powi(2)).sqrt(),
+            Norm::L1 => total(a, b, |a, b| value(a, b).abs()),
         }
     }
 
@@ -64,15 +65,20 @@ impl Ball<'_> {
 
     /// The most that a step of size 1 can gain along `gradient`.
     pub fn dual_size(&self, gradient: &[f64]) -> f64 {
-        if self.threat.norm() == Norm::Linf {
-            total(gradient, gradient, |slope, _| slope.abs())
-        } else {
-            self.size(gradient)
+        match self.threat.norm() {
+            Norm::Linf => total(gradient, gradient, |slope, _| slope.abs()),
+            Norm::L2 => self.size(gradient),
+            Norm::L1 => gradient.iter().fold(0.0, |largest, slope| slope.abs().max(largest)),
         }
     }
 
-    /// Moves `point` by `size` in the direction that gains most along `gradient`, if that is not zero.
+    /// Moves `point` by `size` in the direction that gains most along `gradient`, if that is not zero. In L1 that
+    /// takes the steepest values to their bounds in turn.
     pub fn advance(&self, point: &mut [f64], gradient: &[f64], size: f64) {
+        if self.threat.norm() == Norm::L1 {
+            let change = self.spend(point, gradient, size, |_| 1.0);
+            return point.iter_mut().zip(change).for_each(|(value, change)| *value += change);
+        }
         let pairs = point.iter_mut().zip(gradient);
         if self.threat.norm() == Norm::Linf {
             pairs
@@ -91,7 +97,9 @@ impl Ball<'_> {
     /// Moves `point` within ε, and then within the bounds.
     pub fn project(&self, point: &mut [f64]) {
         let epsilon = self.threat.epsilon();
-        if self.threat.norm() == Norm::Linf {
+        if self.threat.norm() == Norm::L1 {
+            self.project_sparsely(point, epsilon);
+        } else if self.threat.norm() == Norm::Linf {
             point
                 .iter_mut()
                 .zip(self.clean)
@@ -105,8 +113,14 @@ impl Ball<'_> {
         self.clamp(point);
     }
 
-    /// An allowed point from a uniform draw in the ball or, with `on_surface`, from one pushed out to ε.
+    /// An allowed point from a uniform draw in the ball or, with `on_surface`, from one pushed out to ε. In L1 it is
+    /// the projection of a normal draw, which changes few values.
     pub fn random_point(&self, generator: &mut ChaCha8Rng, on_surface: bool) -> Vec<f64> {
+        if self.threat.norm() == Norm::L1 {
+            let mut point = self.far_point(generator);
+            self.project(&mut point);
+            return point;
+        }
         let is_cube = self.threat.norm() == Norm::Linf;
         let draw =
             |_| if is_cube { generator.random_range(-1.0..1.0) } else { generator.sample(StandardNormal) };
@@ -121,8 +135,16 @@ impl Ball<'_> {
         point
     }
 
+    /// The sample with a standard normal draw added to each value.
+    pub(crate) fn far_point(&self, generator: &mut ChaCha8Rng) -> Vec<f64> {
+        self.clean.iter().map(|clean| clean + generator.sample::<f64, _>(StandardNormal)).collect()
+    }
+
     /// The smallest change to `point` within the bounds whose product with `gradient` is `gain`, or as near it as can be.
     pub fn reach_plane(&self, point: &[f64], gradient: &[f64], gain: f64) -> Vec<f64> {
+        if self.threat.norm() == Norm::L1 {
+            return self.spend(point, gradient, gain, |slope| slope);
+        }
         let ((low, high), sign) = (self.threat.bounds(), gain.signum());
         let room = |(value, slope): (&f64, &f64)| {
             held(if slope * sign > 0.0 { high - value } else { value - low }, 0.0, f64::MAX)

@@ -16,7 +16,7 @@ fn best(logits: &[f64], except: Option<usize>) -> usize {
 }
 
 /// The classes, the likeliest first.
-pub(super) fn ranking(logits: &[f64]) -> Vec<usize> {
+pub(crate) fn ranking(logits: &[f64]) -> Vec<usize> {
     let mut classes = Vec::from_iter(0..logits.len());
     classes.sort_by(|a, b| logits[*b].total_cmp(&logits[*a]));
     classes

@@ -57,11 +57,14 @@
 //! ```
 
 mod ball;
+mod grid;
 mod loss;
+mod sparse;
 
 pub use ball::Ball;
 pub(crate) use ball::total;
 use burn::tensor::{DType, Tensor, TensorData};
+pub(crate) use loss::ranking;
 pub use loss::{Aim, Loss};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
@@ -132,7 +135,7 @@ impl Sample<'_> {
         if self.aim.targeted {
             return vec![None];
         }
-        loss::ranking(self.logits)
+        ranking(self.logits)
             .into_iter()
             .filter(|class| *class != self.aim.class)
             .take(count)
@@ -165,6 +168,11 @@ pub fn search<R: Strategy, const D: usize>(
         return Ok(inputs);
     }
     let (clean, randomized) = (read(inputs.clone()), classifier.draws() > 1);
+    if let Some(steps) = threat.grid().map(f64::from) {
+        let stray = clean.iter().find(|value| (*value * steps - (*value * steps).round()).abs() > 1e-3);
+        stray
+            .map_or(Ok(()), |value| Err(Parameter::new("an input's value", value, "on the threat's grid")))?;
+    }
     let rows = clean.chunks(clean.len() / count).zip(logits.chunks(logits.len() / count)).zip(goal.aims());
     let samples = Vec::from_iter(rows.map(|((clean, logits), aim)| Sample {
         ball: Ball { threat: *threat, clean },
@@ -181,7 +189,8 @@ pub fn search<R: Strategy, const D: usize>(
             .filter_map(|(sample, strategy)| Some((sample, strategy.as_mut()?))),
     );
     while !active.is_empty() {
-        let points = write(&Vec::from_iter(active.iter().map(|(_, strategy)| strategy.point())), &inputs)?;
+        let points =
+            write_allowed(active.iter().map(|(sample, strategy)| (&sample.ball, strategy.point())), &inputs)?;
         let (losses, met, gradient) = ask(classifier, points, &active)?;
         let (len, gradient) = (clean.len() / count, gradient.map(Values::new));
         let finished = threads::map(active.iter_mut().enumerate(), |(row, (sample, strategy))| {
@@ -193,12 +202,11 @@ pub fn search<R: Strategy, const D: usize>(
         active.retain(|_| finished.next() == Some(false));
     }
     let found = Vec::from_iter(strategies.into_iter().map(|strategy| strategy.and_then(Strategy::finish)));
-    write(
-        &Vec::from_iter(
-            found.iter().zip(&samples).map(|(found, sample)| found.as_deref().unwrap_or(sample.ball.clean)),
-        ),
-        &inputs,
-    )
+    let points = found
+        .iter()
+        .zip(&samples)
+        .map(|(found, sample)| (&sample.ball, found.as_deref().unwrap_or(sample.ball.clean)));
+    write_allowed(points, &inputs)
 }
 
 /// Each strategy's loss and whether its goal is met, and the losses' gradient.
@@ -268,7 +276,7 @@ impl Values {
     }
 }
 
-fn read<const D: usize>(tensor: Tensor<D>) -> Vec<f64> {
+pub(crate) fn read<const D: usize>(tensor: Tensor<D>) -> Vec<f64> {
     let len = tensor.shape().num_elements();
     Values::new(tensor).part(0..len)
 }
@@ -280,6 +288,20 @@ pub(crate) fn read_logits(logits: Tensor<2>) -> Result<Vec<f64>> {
         return Err(Error::NonFinite("logits"));
     }
     Ok(if is_single { values.into_iter().flat_map(|logit| [0.0, logit]).collect() } else { values })
+}
+
+/// [`write`], for points that their threat's grid may have to move. A strategy goes on from its own point, so that
+/// small steps add up.
+fn write_allowed<'a, const D: usize>(
+    points: impl Iterator<Item = (&'a Ball<'a>, &'a [f64])>,
+    like: &Tensor<D>,
+) -> Result<Tensor<D>> {
+    let points = Vec::from_iter(points);
+    if points.iter().all(|(ball, point)| ball.threat.grid().is_none() || point.len() != ball.clean.len()) {
+        return write(&Vec::from_iter(points.iter().map(|(_, point)| *point)), like);
+    }
+    let moved = threads::map(points, |(ball, point)| ball.on_grid(point));
+    write(&Vec::from_iter(moved.iter().map(Vec::as_slice)), like)
 }
 
 /// `rows` as samples like those of `like`.

@@ -1,8 +1,10 @@
 //! The tests of `adversarial`.
 
+mod corruption;
 mod evaluation;
 mod promises;
 mod strength;
+mod table;
 mod training;
 
 use adversarial::*;
@@ -51,6 +53,7 @@ fn attack<const D: usize>(kind: usize, threat: Threat, steps: usize) -> Result<B
         11 if threat.norm() == Norm::L2 => {
             Box::new(CarliniWagner::new(threat)?.with_budget(6, 10 * steps)?.with_learning_rate(0.02)?)
         }
+        _ if threat.norm() == Norm::L1 => Box::new(Fab::new(threat).with_steps(steps)?),
         _ => Box::new(DeepFool::new(threat).with_steps(steps)?),
     })
 }

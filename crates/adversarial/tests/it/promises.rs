@@ -13,7 +13,7 @@ proptest! {
 
     #[test]
     fn results_are_allowed_and_independent_of_their_neighbours(
-        kind in 0..KINDS, norm in prop_oneof![Just(Norm::Linf), Just(Norm::L2)], epsilon in prop_oneof![1 => Just(0.0), 8 => 0.0..1.5],
+        kind in 0..KINDS, norm in prop_oneof![Just(Norm::Linf), Just(Norm::L2), Just(Norm::L1)], epsilon in prop_oneof![1 => Just(0.0), 8 => 0.0..1.5],
         (low, width) in (-2..2, 1..4), steps in 1..4usize, classes in 1..6usize, targeted: bool, seed in 0..100u64,
     ) {
         let (low, high) = (f64::from(low), f64::from(low + width));
@@ -31,13 +31,32 @@ proptest! {
             assert_close(&alone, &found.narrow(0, 3, 1), 1e-3, "a sample alone");
         }
     }
+
+    #[test]
+    fn on_a_grid_results_are_its_points_and_within_epsilon(
+        kind in 0..KINDS, norm in prop_oneof![Just(Norm::Linf), Just(Norm::L2), Just(Norm::L1)], epsilon in 0.0..0.6, seed in 0..100u64,
+    ) {
+        let threat = Threat::new(norm, epsilon).unwrap().with_grid(15).unwrap();
+        let classifier = Classifier::from_fn(network(12, 3, &cpu()));
+        let inputs = (pixels([5, 3, 4], seed, &cpu()) * 15).round() / 15;
+        let goal = Goal::Untargeted(predicted(classifier.logits(inputs.clone()).unwrap()));
+        let attack = attack(kind, threat, 3).unwrap();
+        let found = attack.perturb(&classifier, inputs.clone(), &goal).unwrap();
+        prop_assert!(numbers(&found).iter().all(|value| (15.0 * value - (15.0 * value).round()).abs() < 1e-5));
+        let sizes = numbers(&norm.of(found - inputs.clone()));
+        prop_assert!(sizes.iter().all(|size| *size <= epsilon + 1e-6));
+        // FGSM leaves less than a step of the grid unused in L∞ and in L1.
+        prop_assert!(kind != 0 || norm == Norm::L2 || sizes.iter().all(|size| *size > epsilon - 1.0 / 15.0 - 1e-6), "{sizes:?}");
+        prop_assert!(attack.perturb(&classifier, inputs * 0.99, &goal).is_err());
+    }
 }
 
 #[test]
 fn no_attack_makes_nan_of_a_zero_gradient_or_takes_an_input_out_of_bounds() -> Result<()> {
     let (classifier, goal) =
         (Classifier::from_fn(|x: Tensor<2>| x * 0.0), Goal::Untargeted(labels(&[0], &cpu())));
-    for (kind, norm) in (0..KINDS).flat_map(|kind| [(kind, Norm::Linf), (kind, Norm::L2)]) {
+    for (kind, norm) in (0..KINDS).flat_map(|kind| [Norm::Linf, Norm::L2, Norm::L1].map(|norm| (kind, norm)))
+    {
         let run = |value: f64| {
             attack(kind, Threat::new(norm, 0.1)?, 3)?.perturb(
                 &classifier,

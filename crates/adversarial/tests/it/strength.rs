@@ -75,7 +75,11 @@ fn linear_distances(inputs: &Tensor<2>, weights: &Tensor<2>, norm: Norm) -> Vec<
         let own = (0..logits.len()).max_by(|a, b| logits[*a].total_cmp(&logits[*b])).unwrap();
         let dual = |other: usize| {
             let sizes = columns[own].iter().zip(columns[other]).map(|(a, b)| (a - b).abs());
-            if norm == Norm::Linf { sizes.sum() } else { sizes.map(|size| size * size).sum::<f64>().sqrt() }
+            match norm {
+                Norm::Linf => sizes.sum(),
+                Norm::L2 => sizes.map(|size| size * size).sum::<f64>().sqrt(),
+                _ => sizes.fold(0.0, f64::max),
+            }
         };
         (0..logits.len())
             .filter(|other| *other != own)
@@ -88,7 +92,9 @@ fn linear_distances(inputs: &Tensor<2>, weights: &Tensor<2>, norm: Norm) -> Vec<
 #[test]
 fn with_any_number_of_classes_a_linear_model_is_broken_just_where_it_can_be() -> Result<()> {
     let device = cpu();
-    for (logits, norm) in (1..=5).flat_map(|logits| [(logits, Norm::Linf), (logits, Norm::L2)]) {
+    for (logits, norm) in
+        (1..=5).flat_map(|logits| [Norm::Linf, Norm::L2, Norm::L1].map(|norm| (logits, norm)))
+    {
         let (weights, inputs) = (random([6, logits], 1, &device), random([30, 6], 2, &device));
         let (classifier, distances) = (
             Classifier::from_fn(|x: Tensor<2>| x.matmul(weights.clone())),

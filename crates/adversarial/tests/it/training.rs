@@ -84,10 +84,9 @@ fn the_training_gradient_is_that_of_the_examples_loss_alone() -> Result<()> {
 #[test]
 fn each_objective_has_its_closed_form_on_a_linear_model() -> Result<()> {
     let softplus = |margin: f64| (-margin).exp().ln_1p();
-    for (device, norm, dual) in devices!(all)
-        .into_iter()
-        .flat_map(|device| [(device.clone(), Norm::Linf, 7.0), (device, Norm::L2, 5.0)])
-    {
+    for (device, norm, dual) in devices!(all).into_iter().flat_map(|device| {
+        [(Norm::Linf, 7.0), (Norm::L2, 5.0), (Norm::L1, 4.0)].map(|(norm, dual)| (device.clone(), norm, dual))
+    }) {
         // The logit is 0 at the input, and the attack moves it by ε times the weights' dual norm.
         let model =
             Linear { weight: Param::from_tensor(Tensor::from_data([[3.0], [-4.0]], &device)), bias: None }

@@ -4,12 +4,13 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::{Figure, Picture, Provenance, Report, SummaryTable};
+use crate::Failure;
 
 /// `drawings` are figures with their SVG, whose text plotters has escaped.
 pub(super) fn page(
     report: &Report,
     drawings: &[(&Figure, String)],
-    pictures: &[(&Picture, Vec<u8>)],
+    pictures: &[Markup],
     provenance: &Provenance<'_>,
 ) -> String {
     let page = html! {
@@ -23,6 +24,8 @@ pub(super) fn page(
             }
             body {
                 h1 { (report.title) }
+                @if let Some(verdict) = &report.verdict { p.verdict { (verdict) } }
+                @if let Some(headline) = &report.headline { div.headline { (table(headline)) } }
                 @for paragraph in &report.introduction { p { (paragraph) } }
                 p { "Data: " (provenance.data) "." }
                 @if let Some(run) = provenance.study.as_ref().filter(|run| run.finished < run.total) {
@@ -35,8 +38,8 @@ pub(super) fn page(
                 }
                 @if !drawings.is_empty() {
                     h2 { "Figures" }
-                    @if provenance.study.is_some() {
-                        p.aside { "Lines are means over repeats. Where there are several, bands reach one standard deviation." }
+                    @if drawings.iter().any(|(figure, _)| has_bands(figure)) {
+                        p.aside { "Lines are means over repeats, and bands reach one standard deviation." }
                     }
                     div.figures {
                         @for (figure, svg) in drawings {
@@ -44,21 +47,17 @@ pub(super) fn page(
                         }
                     }
                 }
-                @for (picture, png) in pictures {
-                    figure.picture {
-                        img src={ "data:image/png;base64," (BASE64_STANDARD.encode(png)) } alt=(picture.caption);
-                        figcaption { (picture.caption) }
-                    }
-                }
                 @for summary in &report.tables { (table(summary)) }
+                @for picture in pictures { (picture) }
                 @if let Some(run) = &provenance.study {
                     h2 { "How to repeat it" }
                     p {
                         (run.program) " ran " (run.finished) " trials in " (format!("{:.0}", run.seconds)) " seconds of trial time"
                         @if !run.devices.is_empty() { ", with " (run.devices.join(" and ")) }
-                        ". Passed to it as a file, these settings repeat the run."
+                        ". This command repeats the run."
                     }
-                    pre { (run.settings) }
+                    pre.command { (run.command) }
+                    details { summary { "All settings, as a config file" } pre { (run.settings) } }
                 }
             }
         }
@@ -66,13 +65,45 @@ pub(super) fn page(
     page.into_string()
 }
 
+fn has_bands(figure: &Figure) -> bool {
+    figure.series.iter().flat_map(|series| &series.points).any(|(_, stat)| stat.deviation.is_some())
+}
+
+/// `grid` is the whole picture's PNG file.
+pub(super) fn picture(picture: &Picture, grid: &[u8]) -> Result<Markup, Failure> {
+    let source = |png: &[u8]| format!("data:image/png;base64,{}", BASE64_STANDARD.encode(png));
+    if picture.labels.is_empty() {
+        return Ok(
+            html! { figure.picture { img src=(source(grid)) alt=(picture.caption); figcaption { (picture.caption) } } },
+        );
+    }
+    Ok(html! {
+        h2 { "Examples" }
+        p.aside { (picture.caption) }
+        div.cards {
+            @for (row, labels) in picture.labels.iter().enumerate() {
+                div.card {
+                    @for (png, label) in picture.pngs_of(row).zip(labels) {
+                        figure { img src=(source(&png?)) alt=(label); figcaption { (label) } }
+                    }
+                }
+            }
+        }
+    })
+}
+
 fn table(table: &SummaryTable) -> Markup {
+    let is_prose = Vec::from_iter((0..table.header.len()).map(|column| table.is_prose(column)));
     html! {
         h2 { (table.title) }
         div.scroll {
             table {
-                thead { tr { @for heading in &table.header { th { (heading) } } } }
-                tbody { @for row in &table.rows { tr { @for cell in row { td { (cell) } } } } }
+                thead { tr { @for (heading, is_prose) in table.header.iter().zip(&is_prose) { th.prose[*is_prose] { (heading) } } } }
+                tbody {
+                    @for row in &table.rows {
+                        tr { @for (cell, is_prose) in row.iter().zip(&is_prose) { td.prose[*is_prose] { (cell) } } }
+                    }
+                }
             }
         }
     }

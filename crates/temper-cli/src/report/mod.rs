@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 pub use picture::Picture;
 
-use crate::table::{Stat, Table};
+use crate::table::{Stat, Table, write_csv};
 use crate::{AtPath, Result, atomic};
 
 /// An experiment's account of its results. All of its text is shown as text.
@@ -17,6 +17,10 @@ use crate::{AtPath, Result, atomic};
 pub struct Report {
     /// The heading.
     pub title: String,
+    /// The finding in one sentence, with which the page opens.
+    pub verdict: Option<String>,
+    /// The few figures that belong with it.
+    pub headline: Option<SummaryTable>,
     /// Paragraphs that say what was done.
     pub introduction: Vec<String>,
     /// The figures, in the page and in `figures/`.
@@ -25,6 +29,10 @@ pub struct Report {
     pub pictures: Vec<Picture>,
     /// The tables, in the page and on standard output.
     pub tables: Vec<SummaryTable>,
+    /// More CSV files for the folder, each with its name.
+    pub files: Vec<(&'static str, Table)>,
+    /// Why the results do not pass what the user asked of them. The program then ends with this error.
+    pub failure: Option<String>,
 }
 
 /// A table of text.
@@ -39,6 +47,21 @@ pub struct SummaryTable {
 }
 
 impl SummaryTable {
+    /// One column of sentences.
+    pub fn of_lines(title: &str, heading: &str, lines: Vec<String>) -> Self {
+        Self {
+            title: title.into(),
+            header: vec![heading.into()],
+            rows: lines.into_iter().map(|line| vec![line]).collect(),
+        }
+    }
+
+    /// Whether number `column` holds long texts, which start at the left and may wrap.
+    fn is_prose(&self, column: usize) -> bool {
+        self.header.len() == 1
+            || self.rows.iter().filter_map(|row| row.get(column)).any(|cell| cell.chars().count() > 32)
+    }
+
     /// A row for each group of `table` by `keys`, with its number of rows and the mean ± standard
     /// deviation of each of `metrics`: a column, its heading and its decimals.
     pub fn of_means(
@@ -68,11 +91,17 @@ impl Display for SummaryTable {
             lines().filter_map(|line| line.get(column)).map(|cell| cell.chars().count()).max().unwrap_or(0)
         };
         let widths: Vec<_> = (0..self.header.len()).map(width).collect();
+        let is_prose = Vec::from_iter((0..self.header.len()).map(|column| self.is_prose(column)));
         writeln!(formatter, "{}", self.title)?;
         lines().try_for_each(|line| {
-            let cells: Vec<_> =
-                line.iter().zip(&widths).map(|(cell, width)| format!("{cell:>width$}")).collect();
-            writeln!(formatter, "{}", cells.join("  "))
+            let padded = |(column, (cell, width)): (usize, (&String, &usize))| {
+                if is_prose[column] { format!("{cell:<width$}") } else { format!("{cell:>width$}") }
+            };
+            writeln!(
+                formatter,
+                "{}",
+                Vec::from_iter(line.iter().zip(&widths).enumerate().map(padded)).join("  ").trim_end()
+            )
         })
     }
 }
@@ -130,7 +159,9 @@ pub struct StudyRecord {
     pub program: String,
     /// Those that ran trials.
     pub devices: Vec<String>,
-    /// The config that repeats it.
+    /// The command that repeats it.
+    pub command: String,
+    /// The config that does.
     pub settings: String,
     /// The number of trials that are finished.
     pub finished: usize,
@@ -155,12 +186,18 @@ pub fn write(folder: &Path, report: &Report, provenance: &Provenance<'_>) -> Res
         atomic::write(&path, &svg)?;
         drawings.push((figure, svg));
     }
+    for (name, Table(rows)) in &report.files {
+        let header = rows.first().cloned().unwrap_or_default();
+        atomic::write_with(&folder.join(name), |file| {
+            write_csv(file, &header, rows.iter().cloned().map(Ok))
+        })?;
+    }
     let mut pictures = Vec::new();
     for picture in &report.pictures {
         let path = figures.join(format!("{}.png", picture.name));
         let png = picture.to_png().at(&path)?;
         atomic::write(&path, &png)?;
-        pictures.push((picture, png));
+        pictures.push(html::picture(picture, &png).at(&path)?);
     }
     let page = folder.join("report.html");
     atomic::write(&page, html::page(report, &drawings, &pictures, provenance))?;

@@ -10,7 +10,7 @@ use crate::Failure;
 const GAP: usize = 2;
 
 /// Rows of images of one shape.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Picture {
     /// The file's name in `figures/`, without `.png`.
     pub name: String,
@@ -20,15 +20,24 @@ pub struct Picture {
     pub shape: [usize; 3],
     /// Each row's images as `[images, channels, height, width]`, from 0 to 1.
     pub rows: Vec<Vec<f32>>,
+    /// For each row, what is written under each image. Without any, the page shows the plain grid.
+    pub labels: Vec<Vec<String>>,
 }
 
 impl Picture {
+    /// A PNG file for each image of number `row`.
+    pub(super) fn pngs_of(&self, row: usize) -> impl Iterator<Item = Result<Vec<u8>, Failure>> {
+        let alone =
+            |values: &[f32]| Self { shape: self.shape, rows: vec![values.to_vec()], ..Self::default() };
+        self.rows[row].chunks(self.shape.iter().product()).map(move |values| alone(values).to_png())
+    }
+
     pub(super) fn to_png(&self) -> Result<Vec<u8>, Failure> {
         let [channels, height, width] = self.shape;
         let columns = self.rows.iter().map(|row| row.len() / (channels * height * width)).max().unwrap_or(0);
         let grid = RgbImage::from_fn(
-            (columns * (width + GAP)) as u32,
-            (self.rows.len() * (height + GAP)) as u32,
+            (columns * (width + GAP)).saturating_sub(GAP) as u32,
+            (self.rows.len() * (height + GAP)).saturating_sub(GAP) as u32,
             |x, y| {
                 let (column, row) = (x as usize / (width + GAP), y as usize / (height + GAP));
                 let (x, y) = (x as usize % (width + GAP), y as usize % (height + GAP));

@@ -102,6 +102,7 @@ where
         .axis_style(RGBColor(120, 128, 136))
         .draw()?;
 
+    let extra_widths = extra_widths(figure);
     for (index, series) in figure.series.iter().enumerate() {
         let edge = |side: usize| series.points.iter().map(move |(x, stat)| (*x, band(stat)[side].max(floor)));
         if series.points.iter().any(|(_, stat)| stat.deviation.is_some()) {
@@ -110,13 +111,43 @@ where
                 colour(index).mix(0.15),
             )])?;
         }
+        let extra = extra_widths[index];
         let means = || series.points.iter().map(|(x, stat)| (*x, stat.mean));
-        chart.draw_series([PathElement::new(means().collect::<Vec<_>>(), colour(index).stroke_width(2))])?;
+        chart.draw_series([PathElement::new(
+            means().collect::<Vec<_>>(),
+            colour(index).stroke_width(2 + extra),
+        )])?;
         if series.points.len() <= MAX_MARKERS {
-            chart.draw_series(means().map(|point| Circle::new(point, 3, colour(index).filled())))?;
+            chart.draw_series(
+                means().map(|point| Circle::new(point, 3 + extra / 2, colour(index).filled())),
+            )?;
         }
     }
     Ok(())
+}
+
+/// How much wider each line must be, to show on both sides of the later ones that run along it.
+fn extra_widths(figure: &Figure) -> Vec<u32> {
+    /// Lines that are nearer than this share of the chart's height cover one another.
+    const NEAR: f64 = 0.008;
+    const MOST_EXTRA: u32 = 22;
+    let means = extent(figure.series.iter().flat_map(|series| &series.points).map(|(_, stat)| stat.mean));
+    let is_near = |(a, b): (&(f64, Stat), &(f64, Stat))| {
+        a.0 == b.0 && (a.1.mean - b.1.mean).abs() <= NEAR * (means.end - means.start)
+    };
+    let mut depths = vec![0; figure.series.len()];
+    for (index, series) in
+        figure.series.iter().enumerate().rev().filter(|(_, series)| series.points.len() <= MAX_MARKERS)
+    {
+        let covers = |later: &usize| {
+            let mut pieces = series.points.windows(2).zip(figure.series[*later].points.windows(2));
+            !figure.allow_log_y && pieces.any(|(own, other)| own.iter().zip(other).all(is_near))
+        };
+        depths[index] =
+            (index + 1..depths.len()).filter(covers).map(|later| depths[later] + 1).max().unwrap_or(0);
+    }
+    let step = (MOST_EXTRA / depths.iter().copied().fold(1, u32::max)).clamp(2, 4);
+    depths.into_iter().map(|depth| step * depth).collect()
 }
 
 fn colour(index: usize) -> RGBAColor {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::feature::{Categories, Coding, Feature, Reading, moments};
 use super::robust::{Sample, stand_ins};
-use super::{Dataset, Meaning, Outcome, Scaling};
+use super::{Dataset, Extent, Meaning, Outcome, Scaling};
 use crate::table::{ColumnSchema, Kind, MAX_CELLS, Naming, Options, Role, Schema, Table, TableProblem};
 use crate::{Error, Result};
 
@@ -103,7 +103,8 @@ impl Dataset {
                     self.table.schema().columns[*index].kind == Kind::Date,
                 )
             };
-            Feature { name: column.name().to_owned(), place: *index, coding }
+            let extent = Extent::of(rows.iter().filter(|_| !categorical).map(|row| column.numbers()[*row]));
+            Feature { name: column.name().to_owned(), place: *index, coding, extent }
         };
         let mut features = Vec::from_iter(self.features.iter().map(feature));
         let sample = |(index, feature): (usize, &Feature)| match &feature.coding {
@@ -166,6 +167,11 @@ impl Encoder {
             Meaning::Phase => ("phase".to_owned(), [0.0, 1.0]),
         };
         self.meanings().into_iter().map(units).collect()
+    }
+
+    /// The same encoder, for a model whose outputs stand for `classes`.
+    pub fn with_classes(self, classes: Vec<String>) -> Self {
+        Self { outcome: Outcome::Classes(classes), class_shares: None, ..self }
     }
 
     /// The target's name.
@@ -240,7 +246,7 @@ impl Encoder {
         let mut columns = Vec::from_iter((0..self.columns).map(unknown));
         let kind = if let Outcome::Classes(_) = self.outcome { Kind::Code } else { Kind::Number };
         columns[self.target_place] = ColumnSchema::new(self.target.clone(), kind, Role::Target);
-        for Feature { name, place, coding } in &self.features {
+        for Feature { name, place, coding, .. } in &self.features {
             let kind = if let Coding::Category { .. } = coding { Kind::Code } else { Kind::Number };
             columns[*place] = ColumnSchema::new(name.clone(), kind, Role::Feature);
         }
@@ -304,27 +310,38 @@ impl Encoder {
     /// # Errors
     /// If a column is missing, or a column of numbers has a word.
     pub fn encode(&self, table: &Table, rows: &[usize]) -> Result<Encoded> {
-        let places = self.schema().places_in(table)?;
-        let inputs = self.inputs();
-        if rows.len().saturating_mul(inputs) > 2 * MAX_CELLS {
+        let places = self.places_in(table)?;
+        if rows.len().saturating_mul(self.inputs()) > 2 * MAX_CELLS {
             return Err(table.error(TableProblem::TooLarge));
         }
-        for feature in &self.features {
-            if let (Coding::Number { .. } | Coding::Robust(_), Some(place)) =
-                (&feature.coding, places[feature.place])
-            {
-                table.check_numbers(place)?;
-            }
-        }
-        let values = vec![0.0; rows.len() * inputs];
-        let mut encoded = Encoded { values, shape: [rows.len(), inputs], imputed: 0, unusual: Vec::new() };
+        Ok(self.encode_columns(rows.len(), |feature, block| {
+            self.features[feature]
+                .coding
+                .cells(places[feature].map(|place| &table.columns()[place]), &rows[block])
+        }))
+    }
+
+    /// Encodes so many `rows`. `cells` gives those of a feature in a range of them.
+    pub(super) fn encode_columns(
+        &self,
+        rows: usize,
+        cells: impl Fn(usize, std::ops::Range<usize>) -> Vec<f64>,
+    ) -> Encoded {
+        let inputs = self.inputs();
+        let mut encoded = Encoded {
+            values: vec![0.0; rows * inputs],
+            shape: [rows, inputs],
+            imputed: 0,
+            unusual: Vec::new(),
+        };
         let starts = Vec::from_iter(self.feature_inputs().into_iter().map(|(_, inputs)| inputs.start));
-        for (first_row, rows) in (0..).step_by(BLOCK_ROWS).zip(rows.chunks(BLOCK_ROWS)) {
+        for first_row in (0..rows).step_by(BLOCK_ROWS) {
             for (index, feature) in self.features.iter().enumerate() {
-                let column = places[feature.place].map(|place| &table.columns()[place]);
-                let slots = encoded.values[first_row * inputs + starts[index]..].chunks_mut(inputs);
-                let readings = feature.coding.encode(column, rows.iter().copied().zip(slots));
-                for (row, reading) in (first_row..).zip(readings) {
+                for (row, cell) in
+                    (first_row..).zip(cells(index, first_row..rows.min(first_row + BLOCK_ROWS)))
+                {
+                    let reading =
+                        feature.coding.encode(cell, &mut encoded.values[row * inputs + starts[index]..]);
                     encoded.imputed +=
                         usize::from(matches!(reading, Reading::Imputed | Reading::UnseenCategory));
                     if matches!(reading, Reading::Unusual | Reading::UnseenCategory) {
@@ -335,7 +352,7 @@ impl Encoder {
         }
         encoded.unusual.sort_unstable();
         self.use_stand_ins(&mut encoded, &starts);
-        Ok(encoded)
+        encoded
     }
 
     /// Replaces each unusual number by what a column that goes with it says, unless that is unusual too.

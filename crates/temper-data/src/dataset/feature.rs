@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::Extent;
 use super::robust::Robust;
 use crate::table::Column;
 use crate::table::words::{label_key, label_number, lone_label_key};
@@ -44,6 +45,9 @@ pub struct Feature {
     pub place: usize,
     /// How its cells become inputs.
     pub coding: Coding,
+    /// What its numbers were like. Categories have none, nor has a model of format 1.
+    #[serde(default)]
+    pub extent: Option<Extent>,
 }
 
 /// How a column's cells become a network's inputs.
@@ -117,7 +121,8 @@ impl Coding {
         }
     }
 
-    pub(super) fn inputs(&self) -> usize {
+    /// The number of its inputs.
+    pub fn inputs(&self) -> usize {
         match self {
             Self::Number { .. } => 1,
             Self::Category { shares, flags_gaps, .. } => shares.len() + usize::from(*flags_gaps),
@@ -125,49 +130,49 @@ impl Coding {
         }
     }
 
-    /// Writes the inputs of each of `rows` at the start of its slot, which holds zeros. Without a `column`, the
-    /// cells are the zeros that a sparse file leaves out.
-    pub(super) fn encode<'a>(
-        &self,
-        column: Option<&Column>,
-        rows: impl Iterator<Item = (usize, &'a mut [f32])>,
-    ) -> Vec<Reading> {
-        let number = |row: usize| column.map_or(0.0, |column| column.numbers()[row]);
-        let reading_of = |value: f64| if value.is_nan() { Reading::Imputed } else { Reading::Known };
+    /// `rows` of `column` as [`Encoder::cells`](super::Encoder::cells) has them. Without a `column`, they are the zeros
+    /// that a sparse file leaves out.
+    pub(super) fn cells(&self, column: Option<&Column>, rows: &[usize]) -> Vec<f64> {
+        let number = |row: &usize| column.map_or(0.0, |column| column.numbers()[*row]);
+        let Self::Category { shares, .. } = self else { return rows.iter().map(number).collect() };
+        let mut categories = Categories::new(shares.iter().map(|(text, _)| &**text).collect());
+        let place = |row: &usize| match column.map_or(Some("0".into()), |column| column.text(*row)) {
+            Some(text) => categories.find(&text, number(row)).map_or(-1.0, |place| place as f64),
+            None => f64::NAN,
+        };
+        rows.iter().map(place).collect()
+    }
+
+    /// Writes the inputs of `cell` at the start of `slot`, which holds zeros.
+    pub(super) fn encode(&self, cell: f64, slot: &mut [f32]) -> Reading {
         match self {
-            Self::Number { mean, centre, unit } => Vec::from_iter(rows.map(|(row, slot)| {
-                let value = number(row);
-                let scaled = (if value.is_nan() { *mean } else { value } - centre) / unit;
+            Self::Number { mean, centre, unit } => {
+                let scaled = (if cell.is_nan() { *mean } else { cell } - centre) / unit;
                 slot[0] = if *unit > 0.0 { scaled.clamp(-LARGEST_INPUT, LARGEST_INPUT) as f32 } else { 0.0 };
-                reading_of(value)
-            })),
-            Self::Robust(coding) => Vec::from_iter(rows.map(|(row, slot)| {
-                let value = number(row);
-                coding.encode(value, slot);
-                if coding.is_unusual(value) { Reading::Unusual } else { reading_of(value) }
-            })),
-            Self::Category { shares, off, flags_gaps } => {
-                let mut categories = Categories::new(shares.iter().map(|(text, _)| &**text).collect());
-                Vec::from_iter(rows.map(|(row, slot)| {
-                    let text = column.map_or(Some("0".into()), |column| column.text(row));
-                    if *flags_gaps && text.is_none() {
-                        slot[shares.len()] = 1.0;
-                        return Reading::Imputed;
-                    }
-                    let place = text.as_ref().and_then(|text| categories.find(text, number(row)));
-                    for (index, (input, (_, share))) in slot.iter_mut().zip(shares).enumerate() {
-                        let share = place.map_or(*share, |place| f64::from(place == index));
-                        *input = (off + (1.0 - off) * share) as f32;
-                    }
-                    match (place, text) {
-                        (Some(_), _) => Reading::Known,
-                        // Beyond the limit, a category may have been seen and left out.
-                        (None, Some(_)) if shares.len() < MAX_CATEGORIES => Reading::UnseenCategory,
-                        (None, _) => Reading::Imputed,
-                    }
-                }))
+            }
+            Self::Robust(coding) => {
+                coding.encode(cell, slot);
+                if coding.is_unusual(cell) {
+                    return Reading::Unusual;
+                }
+            }
+            Self::Category { shares, flags_gaps: true, .. } if cell.is_nan() => slot[shares.len()] = 1.0,
+            Self::Category { shares, off, .. } => {
+                for (index, (input, (_, share))) in slot.iter_mut().zip(shares).enumerate() {
+                    let share = if cell >= 0.0 { f64::from(cell == index as f64) } else { *share };
+                    *input = (off + (1.0 - off) * share) as f32;
+                }
+                // Beyond the limit, a category may have been seen and left out.
+                if cell < 0.0 {
+                    return if shares.len() < MAX_CATEGORIES {
+                        Reading::UnseenCategory
+                    } else {
+                        Reading::Imputed
+                    };
+                }
             }
         }
+        if cell.is_nan() { Reading::Imputed } else { Reading::Known }
     }
 }
 
@@ -185,7 +190,8 @@ impl<'a> Categories<'a> {
 
     /// `number` is what `text` stands for, or NaN.
     pub fn find(&mut self, text: &str, number: f64) -> Option<usize> {
-        if let Some(place) = self.exact.get(text) {
+        // Temper's own files put an apostrophe before what a spreadsheet would run.
+        if let Some(place) = self.exact.get(text).or_else(|| self.exact.get(text.strip_prefix('\'')?)) {
             return Some(*place);
         }
         // Backwards, so that the most common of those that are alike is kept.

@@ -1,5 +1,6 @@
 //! A table with a target: which columns are features, what is to be learnt, and from which rows.
 
+mod cells;
 mod cycle;
 mod encoder;
 mod feature;
@@ -13,6 +14,7 @@ use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
+pub use cells::Extent;
 pub use cycle::Cycle;
 pub use encoder::{Encoded, Encoder, Truth, UnusualCell};
 pub use feature::{Coding, Feature, LARGEST_INPUT, Scaling};

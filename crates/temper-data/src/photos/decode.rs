@@ -20,11 +20,13 @@ pub(super) struct Picture {
     pub span: Levels,
     /// The range of the file's type.
     pub nominal: Levels,
+    /// Whether it is marked as a network's input.
+    pub is_input: bool,
 }
 
 impl Picture {
     pub fn of_bytes(image: RgbImage) -> Self {
-        Self { image: image.into(), span: Levels::BYTES, nominal: Levels::BYTES }
+        Self { image: image.into(), span: Levels::BYTES, nominal: Levels::BYTES, is_input: false }
     }
 
     /// From `samples` values to a pixel: grey, grey and alpha, or three colours. `image` clips floats to the
@@ -41,7 +43,7 @@ impl Picture {
                 [0, 1, 2].map(|channel| share(span, pixel[if samples == 3 { channel } else { 0 }]));
             Rgba([red, green, blue, if samples == 2 { share(nominal, pixel[1]) } else { 1.0 }])
         });
-        Self { image: image.into(), span, nominal }
+        Self { image: image.into(), span, nominal, is_input: false }
     }
 
     pub fn is_deep(&self) -> bool {
@@ -91,6 +93,7 @@ fn decode_file(path: &Path) -> std::result::Result<Picture, Failure> {
     }
     // A garbled tag is no reason to refuse the picture.
     let orientation = decoder.orientation().unwrap_or(image::metadata::Orientation::NoTransforms);
+    let is_input = decoder.exif_metadata().is_ok_and(|exif| exif.as_deref() == Some(super::input_png::MARK));
     let mut image = DynamicImage::from_decoder(decoder)?;
     image.apply_orientation(orientation);
     let nominal = match image.color().bytes_per_pixel() / image.color().channel_count() {
@@ -101,7 +104,7 @@ fn decode_file(path: &Path) -> std::result::Result<Picture, Failure> {
             return Ok(Picture::of_values([image.width(), image.height()], 3, &values, Levels::UNIT));
         }
     };
-    Ok(Picture { image, span: nominal, nominal })
+    Ok(Picture { image, span: nominal, nominal, is_input })
 }
 
 /// Whether a JPEG lacks its end marker. The decoder would silently fill in the rest with grey.

@@ -3,6 +3,7 @@
 mod classes;
 mod decode;
 mod framing;
+mod input_png;
 mod levels;
 mod parts;
 mod scale;
@@ -14,6 +15,7 @@ pub(crate) use classes::list_classes;
 pub use classes::{Photos, Reading, read_classes};
 pub use decode::MAX_PIXELS;
 pub use framing::{Framing, Margin};
+pub use input_png::input_png;
 pub use levels::{Depth, Levels};
 use rayon::prelude::*;
 pub(crate) use scale::planes;

@@ -25,6 +25,9 @@ pub fn read_image(path: &Path, shape: [usize; 3]) -> Result<Vec<u8>> {
 pub(super) fn read(path: &Path, Reading { shape, depth, framing }: Reading) -> Result<Vec<u8>> {
     let [channels, height, width] = shape;
     let picture = decode(path)?;
+    if picture.is_input && [picture.image.height(), picture.image.width()] == [height as u32, width as u32] {
+        return Ok(planes(on_white(picture.image), channels));
+    }
     // Bytes are in a model's units only if those could be bytes.
     let levels = depth
         .levels()

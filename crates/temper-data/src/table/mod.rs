@@ -178,8 +178,11 @@ impl Table {
         self.set_role(column, Role::Target);
     }
 
-    /// The place of the column that `key` names.
-    pub(crate) fn find(&self, key: &'static str, column: &ColumnName) -> Result<usize> {
+    /// The place of the `column` that the setting `key` names.
+    ///
+    /// # Errors
+    /// If there is none. The error names the nearest.
+    pub fn find(&self, key: &'static str, column: &ColumnName) -> Result<usize> {
         let names = names::Names::new(self.columns.iter().map(Column::name));
         names.find(key, column, self.naming()).map_err(|problem| self.error(problem))
     }

@@ -51,7 +51,13 @@ impl<'a> Names<'a> {
     /// The places of the columns called `name`: exactly, or else in another letter case or spacing.
     pub fn places(&self, name: &str) -> &[usize] {
         let alike = || self.alike.get_or_init(|| places(self.names.iter().map(|name| name_key(name))));
-        self.exact.get(name).or_else(|| alike().get(&name_key(name))).map_or(&[], Vec::as_slice)
+        // Temper's own files put an apostrophe before what a spreadsheet would run.
+        let marked = || self.exact.get(&*format!("'{name}"));
+        self.exact
+            .get(name)
+            .or_else(|| alike().get(&name_key(name)))
+            .or_else(marked)
+            .map_or(&[], Vec::as_slice)
     }
 
     /// The place of the column that the setting `key` names.

@@ -22,8 +22,16 @@ use temper_cli::{AtPath, Error, Result};
 const FORMAT: u32 = 2;
 /// Where runs without `--out` go.
 const RUNS: &str = "runs";
-const OWN_NAMES: [&str; 6] =
-    ["config.toml", "results.csv", "history.csv", "report.html", "figures", "trials"];
+const OWN_NAMES: [&str; 8] = [
+    "config.toml",
+    "results.csv",
+    "corruptions.csv",
+    "examples",
+    "history.csv",
+    "report.html",
+    "figures",
+    "trials",
+];
 
 /// `run.json`. It alone says which run a folder holds, and is written first.
 #[derive(Debug, Serialize, Deserialize)]

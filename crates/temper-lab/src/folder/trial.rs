@@ -22,6 +22,9 @@ pub(crate) enum Outcome {
         device: String,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         details: Vec<Row>,
+        /// The whole trial's time. Format 1 has only that of each row.
+        #[serde(default)]
+        seconds: Option<f64>,
     },
     Failed {
         cause: String,
@@ -100,9 +103,9 @@ impl TrialFolder {
         fill: impl FnOnce(&mut BufWriter<File>) -> std::result::Result<(), crate::Failure>,
     ) -> Result<()> {
         let run = self.0.ancestors().nth(2).expect("a trial's folder lies in its run's `trials`");
-        let folder = run.join("examples");
-        fs::create_dir_all(&folder).at(&folder)?;
-        atomic::write_with(&folder.join(name), fill)
+        let path = run.join("examples").join(name);
+        path.parent().map_or(Ok(()), fs::create_dir_all).at(&path)?;
+        atomic::write_with(&path, fill)
     }
 
     pub fn history_path(&self) -> PathBuf {

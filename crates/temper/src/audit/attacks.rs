@@ -47,6 +47,18 @@ pub enum NormName {
     Linf,
     /// The Euclidean length of the change.
     L2,
+    /// The sum of all values' changes.
+    L1,
+}
+
+impl From<NormName> for Norm {
+    fn from(name: NormName) -> Self {
+        match name {
+            NormName::Linf => Self::Linf,
+            NormName::L2 => Self::L2,
+            NormName::L1 => Self::L1,
+        }
+    }
 }
 
 impl fmt::Display for AttackName {
@@ -64,7 +76,7 @@ impl fmt::Display for NormName {
 impl NormName {
     /// Changes of at most `epsilon`, which may be infinite, to values from 0 to 1.
     pub fn threat(self, epsilon: f64) -> adversarial::Result<Threat> {
-        let norm = if self == Self::Linf { Norm::Linf } else { Norm::L2 };
+        let norm = self.into();
         if epsilon == f64::INFINITY { Ok(Threat::unlimited(norm)) } else { Threat::new(norm, epsilon) }
     }
 }
@@ -81,17 +93,20 @@ pub fn check_attacks(
         "attacks",
         "lists cw, which needs norm = \"l2\"",
     )?;
+    let problem = "lists deepfool, which needs norm = \"linf\" or \"l2\"";
+    Invalid::unless(norm != NormName::L1 || !attacks.contains(&AttackName::Deepfool), "attacks", problem)?;
     let Some(epsilons) = epsilons else { return Ok(()) };
     Invalid::axis("epsilons", epsilons)?;
-    epsilons.iter().try_for_each(|Fraction(epsilon)| {
+    epsilons.iter().try_for_each(|Fraction(epsilon)| Invalid::amount("epsilons", *epsilon))
+}
+
+/// Refuses `epsilons` that are larger than any change to a pixel.
+pub fn check_pixel_sizes(norm: NormName, epsilons: Option<&[Fraction]>) -> Result<(), Invalid> {
+    epsilons.into_iter().flatten().try_for_each(|Fraction(epsilon)| {
         let problem = format_args!(
             "lists {epsilon}, but pixels are from 0 to 1; for {epsilon} grey levels write \"{epsilon}/255\""
         );
-        Invalid::amount("epsilons", *epsilon).and(Invalid::unless(
-            norm == NormName::L2 || *epsilon <= 1.0,
-            "epsilons",
-            problem,
-        ))
+        Invalid::unless(norm != NormName::Linf || *epsilon <= 1.0, "epsilons", problem)
     })
 }
 
@@ -128,11 +143,20 @@ impl Default for Budget {
 
 impl AttackName {
     /// The attack within `threat`. `seed` is that of its random draws.
-    pub fn build(self, threat: Threat, budget: Budget, seed: u64) -> adversarial::Result<Box<dyn Attack<4>>> {
+    pub fn build<const D: usize>(
+        self,
+        threat: Threat,
+        budget: Budget,
+        seed: u64,
+    ) -> adversarial::Result<Box<dyn Attack<D>>> {
         let Budget { restarts, targets, queries, .. } = budget;
         let steps = |usual| budget.steps.unwrap_or(usual);
-        let step_size = threat.epsilon()
-            * budget.step_share.unwrap_or(if threat.norm() == Norm::Linf { 1.0 / 30.0 } else { 1.0 / 20.0 });
+        let usual_share = match threat.norm() {
+            Norm::Linf => 1.0 / 30.0,
+            Norm::L2 => 1.0 / 20.0,
+            _ => 1.0 / 2.0,
+        };
+        let step_size = threat.epsilon() * budget.step_share.unwrap_or(usual_share);
         let apgd = |attack: Apgd| {
             adversarial::Result::Ok(Box::new(
                 attack

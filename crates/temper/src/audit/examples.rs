@@ -1,16 +1,18 @@
-//! Attacked images, kept for a file that NumPy reads.
+//! Attacked images, kept for a file that NumPy reads, and for PNG files.
 
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
+use adversarial::Threat;
+use adversarial::search::Ball;
 use burn::tensor::Tensor;
 use temper_data::npz::NpzWriter;
 
 use super::Subject;
 use crate::error::AtPath;
 use crate::images::labelled;
-use crate::{Error, Result};
+use crate::{Error, ImageSet, Result};
 
 const FLOAT_BYTES: usize = size_of::<f32>();
 
@@ -66,6 +68,48 @@ impl<'a> Examples<'a> {
                 .flat_map(f32::to_le_bytes),
         );
         self.scratch.write_all(&bytes).and_then(|()| self.scratch.sync_data()).at(&self.path)
+    }
+
+    /// Hands `take` the number and a PNG file of each image that the attack broke, once all are added. One that no longer
+    /// fools the model within the `threat` when it has 8 bits is left out, which on [a grid](Threat::with_grid) none is.
+    ///
+    /// # Errors
+    /// If an image is lacking. An error of `take` ends the work.
+    pub fn for_each_png<E: From<Error>>(
+        &self,
+        threat: Threat,
+        mut take: impl FnMut(usize, Vec<u8>) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        let mut reader = BufReader::new(&self.scratch);
+        reader.rewind().at(&self.path)?;
+        let mut record = vec![0; (self.image_len() + 1) * FLOAT_BYTES];
+        for (index, answer) in self.subject.answers()?.into_iter().enumerate() {
+            reader.read_exact(&mut record).at(&self.path)?;
+            let mut values = Vec::from_iter(record.as_chunks().0.iter().copied().map(f32::from_le_bytes));
+            let label = self.subject.images().labels()[index] as usize;
+            if answer == label && values.pop() != Some(label as f32) {
+                self.png(index, values, threat)?.map_or(Ok(()), |png| take(index, png))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The file of number `index`, whose attacked values are `arranged` as the model takes them.
+    fn png(&self, index: usize, arranged: Vec<f32>, threat: Threat) -> Result<Option<Vec<u8>>> {
+        let model = self.subject.model();
+        let images = self.subject.images();
+        let shape = images.shape();
+        let attacked = model.stored.layout().restore(Tensor::from_data(&arranged[..], &model.device), shape);
+        let attacked = Vec::from_iter(attacked.into_data().iter::<f64>());
+        let clean = Vec::from_iter(labelled(images, &[index], &model.device).0.into_data().iter::<f64>());
+        let ball = Ball { threat: threat.with_grid(255)?, clean: &clean };
+        let point = if threat.grid().is_some() { attacked } else { ball.on_grid(&attacked) };
+        let pixels = Vec::from_iter(point.iter().map(|value| (255.0 * value).round() as u8));
+        let answer =
+            model.predict(&ImageSet::from_pixels(shape, pixels.clone(), vec![0])?)?.class_places()[0];
+        let is_example = answer != images.labels()[index] as usize
+            && ball.distance(&point) <= threat.epsilon() * (1.0 + 1e-4);
+        Ok(is_example.then(|| temper_data::photos::input_png(&pixels, shape)).transpose()?)
     }
 
     /// Writes the arrays `inputs` (attacked), `clean`, `labels` and `predictions`, once all images are added.

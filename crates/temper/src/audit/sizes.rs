@@ -1,8 +1,11 @@
-//! Sizes of change that suit a set of images.
+//! Sizes of change that suit the data.
 
 use super::NormName;
 use crate::ImageSet;
 use crate::settings::Fraction;
+
+/// The usual sizes for a table, as shares of each column's standard deviation.
+pub const TABLE_EPSILONS: [Fraction; 3] = [Fraction(0.03), Fraction(0.1), Fraction(0.3)];
 
 /// The values in one of CIFAR's images, for which the sizes of photos are given.
 const CIFAR_VALUES: f64 = 3072.0;
@@ -48,8 +51,8 @@ impl ImageKind {
         }
     }
 
-    /// The ε that is usual for such images: in L∞, 0.3 for strokes and 8/255 for photos. In L2 it is 2 for strokes,
-    /// and for photos 0.5 at CIFAR's size and grows with the side.
+    /// The ε that is usual for such images: in L∞, 0.3 for strokes and 8/255 for photos. In L2 and L1 it is 2 and 10
+    /// for strokes, and for photos 0.5 and 12 at CIFAR's size, and grows with the side.
     pub fn epsilon(self, norm: NormName) -> f64 {
         let of_photos = |at_cifar_size: f64, values: usize| {
             (100.0 * at_cifar_size * (values as f64 / CIFAR_VALUES).sqrt()).ceil() / 100.0
@@ -57,6 +60,8 @@ impl ImageKind {
         match (self, norm) {
             (Self::Strokes, NormName::Linf) => 0.3,
             (Self::Strokes, NormName::L2) => 2.0,
+            (Self::Strokes, NormName::L1) => 10.0,
+            (Self::Photos(values), NormName::L1) => of_photos(12.0, values),
             (Self::Photos(_), NormName::Linf) => 8.0 / 255.0,
             (Self::Photos(values), NormName::L2) => of_photos(0.5, values),
         }

@@ -2,17 +2,23 @@
 
 use std::cell::Cell;
 
+use adversarial::corruption::{Benchmark, Image, Severity};
 use adversarial::{Attack, Classifier, Evaluation, Masking, Threat, check_gradients};
 use burn::tensor::Tensor;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use temper_train::shuffled;
+use temper_train::{class_logits, shuffled};
 
+use super::{AuditParams, CorruptionName, CorruptionResult, Score, Shown, check_pixel_sizes, marks};
 use crate::images::labelled;
+use crate::predictions::{finite, likeliest};
 use crate::settings::Invalid;
 use crate::{ImageModel, ImageSet, Result};
 
 /// Fresh partners are drawn from this many training images.
 const POOL_SIZE: usize = 1000;
+/// A [`Tally`] keeps this many broken images.
+const SHOWN: usize = 6;
 
 /// Test-time mixing with other partners in every call, which makes a model random.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,24 +47,11 @@ pub struct Tally {
     pub clean_correct: usize,
     /// For each image so far, `1` if it withstood the attack and else `0`.
     pub robust: String,
-    /// The pixels of the first [`Subject::SHOWN`] attacked images.
-    pub shown: Vec<u8>,
+    /// The first few images that it broke.
+    #[serde(default)]
+    pub broken: Vec<Shown>,
     /// Without a limit on ε, the size of each change that was made.
     pub distances: Vec<f64>,
-}
-
-impl Tally {
-    pub(super) fn robust(&self) -> Vec<bool> {
-        self.robust.bytes().map(|mark| mark == b'1').collect()
-    }
-
-    /// The median of the [`distances`](Self::distances), if there are any.
-    pub fn median_distance(&self) -> Option<f64> {
-        let mut sorted = self.distances.clone();
-        sorted.sort_by(f64::total_cmp);
-        let lower = sorted.len().checked_sub(1)? / 2;
-        Some((sorted[lower] + sorted[sorted.len() / 2]) / 2.0)
-    }
 }
 
 /// A model, and the images that it is attacked on.
@@ -71,16 +64,22 @@ pub struct Subject {
 }
 
 impl Subject {
-    /// A [`Tally`] keeps this many attacked images.
-    pub const SHOWN: usize = 10;
-
-    /// `images` are labelled by the model's outputs. With `mixing`, partners come from `training`.
+    /// `model` on the first `samples` of `images`, which are labelled by its outputs. With `mixing`, partners come from
+    /// `training`.
+    ///
+    /// # Errors
+    /// If a key of `params` is not for images.
     pub fn new(
         model: &ImageModel,
-        images: ImageSet,
+        images: &ImageSet,
         training: &ImageSet,
-        mixing: Option<FreshMixing>,
-    ) -> Self {
+        params: &AuditParams,
+    ) -> Result<Self> {
+        check_pixel_sizes(params.norm, params.epsilons.as_deref())?;
+        Invalid::unless(params.fixed.is_empty(), "fixed", "is for tables")?;
+        let images = images.first(params.samples);
+        let images = if params.quantize { images.rounded() } else { images };
+        let mixing = params.mixing;
         let mut model = model.clone();
         if mixing.is_some() {
             model.stored = model.stored.without_test_time_mixing();
@@ -88,7 +87,7 @@ impl Subject {
         let mixing = mixing.filter(|mixing| mixing.lambda < 1.0);
         let pool = shuffled(training.len(), 0).into_iter().take(mixing.map_or(0, |_| POOL_SIZE));
         let partners = model.framed(training.select(&Vec::from_iter(pool)));
-        Self { images: model.framed(images), model, partners, mixing }
+        Ok(Self { images: model.framed(images), model, partners, mixing })
     }
 
     /// The model.
@@ -130,16 +129,77 @@ impl Subject {
         let mut score = Evaluation::default();
         let found = score.add(&classifier, attack, inputs.clone(), labels)?;
         if attack.threat().epsilon().is_infinite() {
-            let distances = attack.threat().norm().of(found.clone() - inputs).into_data();
+            let distances = attack.threat().norm().of(found.clone() - inputs.clone()).into_data();
             tally.distances.extend(distances.iter::<f64>().filter(|distance| *distance > 0.0));
         }
-        if first < Self::SHOWN {
-            let shown = found.clone().narrow(0, 0, batch.len().min(Self::SHOWN - first)).into_data();
-            tally.shown.extend(shown.iter::<f32>().map(|value| (255.0 * value).round() as u8));
+        let broken = (0..batch.len()).filter(|place| score.clean[*place] && !score.robust[*place]);
+        for place in broken.take(SHOWN.saturating_sub(tally.broken.len())) {
+            let [clean, attacked] = [&inputs, &found].map(|images| images.clone().narrow(0, place, 1));
+            let answer = likeliest(&finite(class_logits(classifier.logits(attacked.clone())?))?);
+            let [clean, attacked] =
+                [clean, attacked].map(|image| Vec::from_iter(image.into_data().iter::<f32>()));
+            tally.broken.push(Shown::new(first + place, answer, &clean, &attacked));
         }
         tally.clean_correct += score.clean_correct;
-        tally.robust.extend(score.robust.iter().map(|robust| if *robust { '1' } else { '0' }));
+        tally.robust += &marks(&score.robust);
         Ok(Some(found))
+    }
+
+    /// The model's answer for each image as it is, as a class's place.
+    ///
+    /// # Errors
+    /// If the model gives no finite logits.
+    pub fn answers(&self) -> Result<Vec<usize>> {
+        self.answers_for(0, |batch| Ok(self.images.select(batch)))
+    }
+
+    /// The answers for what `make` makes of each batch of the images' numbers.
+    fn answers_for(&self, seed: u64, make: impl Fn(&[usize]) -> Result<ImageSet>) -> Result<Vec<usize>> {
+        let classifier = self.classifier(seed)?;
+        let classes = self.model.stored.classes().len();
+        let mut answers = Vec::new();
+        for batch in Vec::from_iter(0..self.images.len()).chunks(self.model.batch_size()) {
+            let (inputs, _) = labelled(&make(batch)?, &Vec::from_iter(0..batch.len()), &self.model.device);
+            answers.extend(finite(class_logits(classifier.logits(inputs)?))?.chunks(classes).map(likeliest));
+        }
+        Ok(answers)
+    }
+
+    /// The data set whose severities suit the images' size.
+    pub fn benchmark(&self) -> Benchmark {
+        let [_, height, width] = self.images.shape();
+        Benchmark::for_side(height.min(width))
+    }
+
+    /// The model's score on the images under a `corruption`, at a `severity` from 1 to 5.
+    ///
+    /// # Errors
+    /// If there is no such corruption of images.
+    pub fn corrupted(
+        &self,
+        corruption: CorruptionName,
+        severity: usize,
+        seed: u64,
+    ) -> Result<CorruptionResult> {
+        let kind = corruption.of_images()?;
+        let strength = Severity::new(severity, self.benchmark())?;
+        let shape = self.images.shape();
+        let answers = self.answers_for(seed, |batch| {
+            let corrupt = |index: &usize| {
+                let image = Image::new(self.images.image(*index).to_vec(), shape)?;
+                Ok(kind.apply(&image, strength, seed.wrapping_add(*index as u64)).pixels().to_vec())
+            };
+            let pixels = batch.par_iter().map(corrupt).collect::<Result<Vec<_>>>()?;
+            Ok(ImageSet::from_pixels(shape, pixels.concat(), vec![0; batch.len()])?)
+        })?;
+        let correct =
+            answers.iter().zip(self.images.labels()).filter(|(answer, label)| **answer == **label as usize);
+        Ok(CorruptionResult {
+            corruption,
+            severity,
+            samples: answers.len(),
+            score: Score::Correct(correct.count()),
+        })
     }
 
     /// The number of images that the gradients are checked on.

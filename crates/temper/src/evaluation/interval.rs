@@ -26,13 +26,22 @@ pub struct Estimate {
 
 impl Estimate {
     /// The share of `hits` among `count`, with Wilson's interval. The bootstrap's would be empty at 100 %.
-    pub(crate) fn of_share(hits: usize, count: usize) -> Self {
+    pub fn of_share(hits: usize, count: usize) -> Self {
         let count = count as f64;
         let value = hits as f64 / count;
         let pull = Z * Z / count;
         let centre = (value + pull / 2.0) / (1.0 + pull);
         let reach = Z * (value * (1.0 - value) / count + pull / (4.0 * count)).sqrt() / (1.0 + pull);
         Self { value, low: (centre - reach).clamp(0.0, value), high: (centre + reach).clamp(value, 1.0) }
+    }
+
+    /// The mean of one or more `values`, with the bootstrap's interval.
+    ///
+    /// # Panics
+    /// If there are none.
+    pub fn of_mean(values: &[f64]) -> Self {
+        let [mean] = bootstrap(values, |resample| [resample.sum::<f64>() / values.len() as f64]);
+        mean
     }
 
     /// A share as `91.2 % (87.1 to 94.0)`.

@@ -80,16 +80,7 @@ impl SetUp {
         let per_channel =
             |values: &Vec<f32>| if values.len() == 1 { values.repeat(channels) } else { values.clone() };
         let settle = |key, given: &Option<Vec<f32>>, usual: &Vec<f32>, stored: Option<&Vec<f32>>| {
-            let given = given.as_ref().map_or_else(|| usual.clone(), per_channel);
-            let is_usable = given.len() == channels
-                && given.iter().all(|value| value.is_finite() && (key == "mean" || *value > 0.0));
-            Invalid::unless(
-                is_usable,
-                key,
-                format_args!(
-                    "is {given:?}, but needs one usable number, or one for each of {channels} channels"
-                ),
-            )?;
+            let given = per_place(key, given.as_ref().unwrap_or(usual), channels, "channels")?;
             let Some(stored) = stored.map(per_channel) else { return Ok(given) };
             let agrees = given.len() == stored.len()
                 && given.iter().zip(&stored).all(|(given, stored)| (given - stored).abs() < 1e-3);
@@ -108,4 +99,19 @@ impl SetUp {
             )?,
         })
     }
+}
+
+/// The `given` means or deviations for each of so many `places`, which are called `what`.
+pub(crate) fn per_place(
+    key: &'static str,
+    given: &[f32],
+    places: usize,
+    what: &str,
+) -> std::result::Result<Vec<f32>, Invalid> {
+    let values = given.repeat(if given.len() == 1 { places } else { 1 });
+    let is_usable = values.len() == places
+        && values.iter().all(|value| value.is_finite() && (key == "mean" || *value > 0.0));
+    let problem =
+        format_args!("is {given:?}, but needs one usable number, or one for each of {places} {what}");
+    Invalid::unless(is_usable, key, problem).map(|()| values)
 }

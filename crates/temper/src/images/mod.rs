@@ -18,6 +18,7 @@ mod set_up;
 pub use budget::MemoryNeed;
 use burn::tensor::{Int, Tensor, TensorData};
 pub use cascade::CascadeParams;
+pub(crate) use foreign::per_place;
 pub use foreign::{ClassName, SetUp};
 pub use model::{ImageModel, Known};
 pub use objective::{Objective, TrainingName};

@@ -261,7 +261,7 @@ impl ImageModel {
         }
     }
 
-    fn batch_size(&self) -> usize {
+    pub(crate) fn batch_size(&self) -> usize {
         batch_size(self.stored.input().shape).min(self.stored.largest_batch())
     }
 

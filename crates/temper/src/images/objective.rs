@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use adversarial::AdversarialTraining;
+use adversarial::{AdversarialTraining, Norm};
 use burn::module::Module;
 use burn::tensor::Tensor;
 use serde::{Deserialize, Serialize};
@@ -65,8 +65,7 @@ impl Objective {
     /// Refuses an ε within which every image of `shape` can be made plain grey, so that training learns nothing.
     pub fn check_images(self, shape: [usize; 3]) -> std::result::Result<(), Invalid> {
         let epsilon = self.epsilon;
-        let values = if self.norm == NormName::L2 { shape.iter().product::<usize>() as f64 } else { 1.0 };
-        let limit = 0.5 * values.sqrt();
+        let limit = 0.5 * Norm::from(self.norm).of_ones(shape.iter().product());
         let problem = format_args!(
             "is {epsilon}, but pixels are from 0 to 1, and from {limit:.3} on every image can be made plain grey; for {epsilon} grey levels write \"{epsilon}/255\""
         );

@@ -18,8 +18,8 @@ const MAX_BATCH_ROWS: usize = 1 << 15;
 /// A trained model of a table, on a device. It knows its columns, their scales and how its table was written.
 #[derive(Clone, Debug)]
 pub struct TableModel {
-    pub(super) stored: temper_models::TableModel,
-    pub(super) device: Device,
+    pub(crate) stored: temper_models::TableModel,
+    pub(crate) device: Device,
 }
 
 /// Some rows of a file, with their answers.
@@ -154,7 +154,7 @@ impl TableModel {
     }
 
     /// Appends the probabilities, or the values in the target's units.
-    pub(super) fn add_answers(&self, encoded: Encoded, predictions: &mut Predictions) -> Result<()> {
+    pub(crate) fn add_answers(&self, encoded: Encoded, predictions: &mut Predictions) -> Result<()> {
         let (mean, unit) = match *self.encoder().outcome() {
             Outcome::Classes(_) => (0.0, 1.0),
             Outcome::Amount { mean, deviation } => (mean, deviation),

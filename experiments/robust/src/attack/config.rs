@@ -3,15 +3,16 @@
 use serde::{Deserialize, Serialize};
 use temper_lab::{All, Auto, CountOr, Fraction, Invalid};
 
-use temper::audit::{AttackName, Budget, FreshMixing, NormName};
+use temper::audit::{AttackName, Budget, CorruptionName, FreshMixing, NormName};
 use temper::images::ClassName;
 use temper::settings::or_auto;
+use temper::table::TableSource;
 use temper::{AuditParams, NetworkName, PytorchParams, SetUp};
+use temper_data::table::ColumnName;
 use temper_lab::data::ImageSetName;
 
 /// The settings. `docs/adversarial.md` describes each.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Config {
     pub(super) model: String,
     pub(super) arch: String,
@@ -24,7 +25,8 @@ pub struct Config {
     #[serde(with = "or_auto")]
     pub(super) deviation: Option<Vec<f32>>,
     pub(super) image_size: CountOr<Auto>,
-    pub(super) dataset: ImageSetName,
+    #[serde(with = "or_auto")]
+    pub(super) dataset: Option<ImageSetName>,
     pub(super) samples: CountOr<All>,
     pub(super) attacks: Vec<AttackName>,
     pub(super) norm: NormName,
@@ -45,12 +47,32 @@ pub struct Config {
     pub(super) eot_draws: usize,
     pub(super) check_gradients: bool,
     pub(super) save_examples: bool,
+    pub(super) quantize: bool,
+    pub(super) corruptions: Vec<CorruptionName>,
+    pub(super) category_changes: usize,
+    pub(super) fixed: Vec<ColumnName>,
+    pub(super) fail_below: f64,
+    /// How a table is written, and for an ONNX file what it predicts.
+    #[serde(flatten)]
+    pub(super) table: TableSource,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        let AuditParams { attacks, norm, epsilons, samples, budget, batch_size, check_gradients, .. } =
-            AuditParams::default();
+        let AuditParams {
+            attacks,
+            norm,
+            epsilons,
+            samples,
+            budget,
+            batch_size,
+            check_gradients,
+            quantize,
+            corruptions,
+            category_changes,
+            fixed,
+            ..
+        } = AuditParams::default();
         let Budget { restarts, targets, queries, .. } = budget;
         Self {
             model: String::new(),
@@ -60,7 +82,7 @@ impl Default for Config {
             mean: None,
             deviation: None,
             image_size: CountOr::new(None),
-            dataset: ImageSetName::Sample,
+            dataset: None,
             samples: samples.into(),
             attacks,
             norm,
@@ -77,44 +99,75 @@ impl Default for Config {
             eot_draws: 20,
             check_gradients,
             save_examples: false,
+            quantize,
+            corruptions,
+            category_changes,
+            fixed,
+            fail_below: 0.0,
+            table: TableSource::default(),
         }
     }
 }
 
-/// One attack at one ε.
+/// One part of the audit.
 #[derive(Clone, Copy, Debug)]
-pub struct Trial {
-    pub(super) attack: AttackName,
-    pub(super) norm: NormName,
-    /// `None` until the data are known.
-    pub(super) epsilon: Option<f64>,
+pub enum Trial {
+    /// One attack at one ε, which is `None` until the data are known.
+    Attack { attack: AttackName, norm: NormName, epsilon: Option<f64> },
+    /// One corruption at all severities.
+    Corruption(CorruptionName),
 }
 
 impl Config {
     pub(super) fn trials(&self) -> Result<Vec<Trial>, Invalid> {
         self.audit().check_keys()?;
         Invalid::within("image_size", self.image_size.count().unwrap_or(1), 1..=4096)?;
-        if self.smallest {
-            let can = self
-                .attacks
-                .iter()
-                .all(|attack| [AttackName::FabT, AttackName::Cw, AttackName::Deepfool].contains(attack));
-            Invalid::unless(
-                can,
-                "smallest",
-                "needs `attacks` that look for the smallest change: fab-t, cw or deepfool",
-            )?;
-            return Ok(self
-                .attacks
-                .iter()
-                .map(|attack| Trial { attack: *attack, norm: self.norm, epsilon: Some(f64::INFINITY) })
-                .collect());
-        }
-        let epsilons =
-            self.epsilons.as_ref().map_or(vec![None; 3], |all| all.iter().map(|it| Some(it.0)).collect());
+        Invalid::within("fail_below", self.fail_below, 0.0..=1.0)?;
+        let has_worst_case = !self.smallest && !self.attacks.is_empty();
+        Invalid::unless(
+            self.fail_below == 0.0 || has_worst_case,
+            "fail_below",
+            "needs `attacks` at some `epsilons`",
+        )?;
+        let epsilons = match &self.epsilons {
+            _ if self.smallest => {
+                let minimal = [AttackName::FabT, AttackName::Cw, AttackName::Deepfool];
+                let problem = "needs `attacks` that look for the smallest change: fab-t, cw or deepfool";
+                Invalid::unless(
+                    self.attacks.iter().all(|attack| minimal.contains(attack)),
+                    "smallest",
+                    problem,
+                )?;
+                vec![Some(f64::INFINITY)]
+            }
+            Some(all) => all.iter().map(|epsilon| Some(epsilon.0)).collect(),
+            None => vec![None; 3],
+        };
         let of_attack =
-            |attack| epsilons.iter().map(move |&epsilon| Trial { attack, norm: self.norm, epsilon });
-        Ok(self.attacks.iter().copied().flat_map(of_attack).collect())
+            |attack| epsilons.iter().map(move |&epsilon| Trial::Attack { attack, norm: self.norm, epsilon });
+        let corruptions = self.corruptions.iter().copied().map(Trial::Corruption);
+        Ok(self.attacks.iter().copied().flat_map(of_attack).chain(corruptions).collect())
+    }
+
+    /// The attack and the ε whose trial also checks the gradients.
+    pub(super) fn checked_trial(&self) -> Option<(AttackName, f64)> {
+        let largest = self.epsilons.iter().flatten().map(|epsilon| epsilon.0).reduce(f64::max)?;
+        (self.check_gradients && !self.smallest).then_some((*self.attacks.first()?, largest))
+    }
+
+    pub(super) fn is_randomised(&self) -> bool {
+        self.tta_lambda > 0.0 && self.tta_lambda < 1.0
+    }
+
+    /// Refuses the keys of foreign weights, for a model file.
+    pub(super) fn check_set_up_is_unset(&self) -> Result<(), Invalid> {
+        let unset = [
+            ("arch", self.arch.is_empty()),
+            ("prefix", self.prefix.is_empty()),
+            ("classes", self.classes.is_empty()),
+        ];
+        let problem = "is only for PyTorch's weights; a model file has its own";
+        unset.into_iter().try_for_each(|(key, is_unset)| Invalid::unless(is_unset, key, problem))
     }
 
     /// The audit that the trials are the parts of.
@@ -132,6 +185,10 @@ impl Config {
             batch_size,
             mixing: Some(mixing).filter(|mixing| mixing.lambda != 0.0),
             check_gradients,
+            quantize: self.quantize,
+            corruptions: self.corruptions.clone(),
+            category_changes: self.category_changes,
+            fixed: self.fixed.clone(),
             ..AuditParams::default()
         }
     }

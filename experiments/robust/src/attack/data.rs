@@ -2,16 +2,16 @@
 
 use std::path::Path;
 
-use temper::audit::Subject;
+use temper::audit::{CorruptionName, Subject};
 use temper::images::Known;
 use temper::{Device, ImageModel, OpenOnnx};
 use temper_data::photos::Reading;
 use temper_data::sha256;
-use temper_lab::data::Images;
+use temper_lab::data::{ImageSetName, Images};
 use temper_lab::{Failure, Invalid, Loaded, RunFormat};
-use temper_models::is_model_file;
+use temper_models::{is_model_file, is_table_model_file};
 
-use super::Config;
+use super::{Config, Target, table};
 
 /// A model with its images.
 struct Opened {
@@ -29,28 +29,54 @@ pub(super) fn load(
     path: Option<&Path>,
     device: &Device,
     recorded: Option<&str>,
-) -> Result<Loaded<Subject>, Failure> {
+) -> Result<Loaded<Target>, Failure> {
     Invalid::unless(!config.model.is_empty(), "model", "is not set; give the file to attack with --model")?;
     let bytes = std::fs::read(&config.model).map_err(|cause| in_file(config, cause))?;
-    let format = if recorded.is_some() { RunFormat::Format1 } else { RunFormat::Current };
-    let read = |reading| Images::load(config.dataset, path, reading, format);
     let is_named_onnx =
         Path::new(&config.model).extension().is_some_and(|end| end.eq_ignore_ascii_case("onnx"));
-    let Opened { model, images, remarks, bytes } = if is_named_onnx && !is_model_file(&bytes) {
-        drop(bytes);
-        open_onnx(config, path, device, read)?
-    } else if is_model_file(&bytes) || config.arch.is_empty() {
-        let model = open_model_file(config, &bytes, device)?;
-        Opened { images: read(model.reading())?, model, remarks: String::new(), bytes }
+    let bytes = (!is_named_onnx || is_model_file(&bytes)).then_some(bytes);
+    let is_table = match &bytes {
+        Some(bytes) => is_table_model_file(bytes),
+        None => path.is_some_and(|path| {
+            path.is_file() && !temper_data::holds_images(path) && !temper_data::npz::is_here(path)
+        }),
+    };
+    CorruptionName::resolve(&config.corruptions, is_table)?;
+    Ok(if is_table {
+        table::load(config, path, device, bytes)?.map(Target::Table)
     } else {
-        open_pytorch(config, bytes, device, format, read)?
+        load_images(config, path, device, recorded, bytes)?.map(Target::Images)
+    })
+}
+
+/// Without `bytes`, the model is an ONNX file.
+fn load_images(
+    config: &Config,
+    path: Option<&Path>,
+    device: &Device,
+    recorded: Option<&str>,
+    bytes: Option<Vec<u8>>,
+) -> Result<Loaded<Subject>, Failure> {
+    let format = if recorded.is_some() { RunFormat::Format1 } else { RunFormat::Current };
+    let is_foreign = !bytes.as_deref().is_some_and(is_model_file);
+    let read = |reading| {
+        let problem = "or --data must give the images for weights that were trained elsewhere. The embedded digits are from MNIST's training set, and would flatter a model of MNIST";
+        Invalid::unless(!is_foreign || path.is_some() || config.dataset.is_some(), "dataset", problem)?;
+        Images::load(config.dataset.unwrap_or(ImageSetName::Sample), path, reading, format)
+    };
+    let Opened { model, images, remarks, bytes } = match bytes {
+        None => open_onnx(config, path, device, read)?,
+        Some(bytes) if !is_foreign || config.arch.is_empty() => {
+            let model = open_model_file(config, &bytes, device)?;
+            Opened { images: read(model.reading())?, model, remarks: String::new(), bytes }
+        }
+        Some(bytes) => open_pytorch(config, bytes, device, format, read)?,
     };
 
     let split = &model.split_of(images.photos).map_err(|cause| format!("{}: {cause}", images.name))?;
     let Known { images: known, left_out, outputs, .. } =
         model.known(split).map_err(|cause| format!("{}: {cause}", images.name))?;
-    let audit = config.audit();
-    let subject = Subject::new(&model, known.first(audit.samples), &split.train, audit.mixing);
+    let subject = Subject::new(&model, &known, &split.train, &config.audit())?;
     let others = if left_out > 0 {
         format!(", without {left_out} of classes that the model lacks")
     } else {
@@ -74,23 +100,14 @@ fn side(config: &Config) -> usize {
     config.image_size.count().unwrap_or(32)
 }
 
-fn in_file(config: &Config, cause: impl std::fmt::Display) -> Failure {
+pub(super) fn in_file(config: &Config, cause: impl std::fmt::Display) -> Failure {
     format!("{}: {cause}", config.model).into()
 }
 
 fn open_model_file(config: &Config, bytes: &[u8], device: &Device) -> Result<ImageModel, Failure> {
     let is_ours = is_model_file(bytes);
-    let unset = [
-        ("arch", config.arch.is_empty()),
-        ("prefix", config.prefix.is_empty()),
-        ("classes", config.classes.is_empty()),
-    ];
-    for (key, is_unset) in unset {
-        Invalid::unless(
-            is_unset || !is_ours,
-            key,
-            "is only for PyTorch's weights; a model file has its own",
-        )?;
+    if is_ours {
+        config.check_set_up_is_unset()?;
     }
     let hint = if is_ours {
         ""
@@ -101,7 +118,7 @@ fn open_model_file(config: &Config, bytes: &[u8], device: &Device) -> Result<Ima
 }
 
 /// An error about a key stays one, and any other names the model's file.
-fn located(config: &Config, error: temper::Error) -> Failure {
+pub(super) fn located(config: &Config, error: temper::Error) -> Failure {
     match error {
         temper::Error::Setting(invalid) => invalid.into(),
         other => in_file(config, other),

@@ -3,14 +3,25 @@
 mod config;
 mod data;
 mod report;
+mod table;
 mod trial;
 
 use std::path::Path;
 
 use burn::tensor::Device;
 use config::{Config, Trial};
-use temper::audit::{ImageKind, Subject};
+use temper::audit::{CorruptionName, ImageKind, Subject, TABLE_EPSILONS, TableSubject};
 use temper_lab::{Experiment, Failure, Findings, Invalid, Loaded, Report, Row, TrialContext};
+
+/// A model, and what it is attacked on.
+#[derive(Debug)]
+#[allow(clippy::large_enum_variant, reason = "a run has one")]
+pub enum Target {
+    /// Images.
+    Images(Subject),
+    /// The rows of a table.
+    Table(TableSubject),
+}
 
 /// A saved model under each attack at each ε.
 #[derive(Debug)]
@@ -20,18 +31,27 @@ impl Experiment for AttackStudy {
     const NAME: &'static str = "robust-attack";
     const COMMAND: Option<&'static str> = Some("attack");
     const ABOUT: &'static str =
-        "Score an image classifier under attack: a model file, an ONNX file or PyTorch's weights";
+        "Score a model of images or of a table under attack: a model file, an ONNX file or PyTorch's weights";
     const CONFIGS: &'static [(&'static str, &'static str)] = &[];
 
     type Config = Config;
     type Trial = Trial;
-    type Data = Subject;
+    type Data = Target;
 
     const FORMAT_1_DEFAULTS: &'static str =
-        "epsilons = [0.03, 0.1, 0.3]\nmean = [0.0]\ndeviation = [1.0]\nimage_size = 32";
+        "epsilons = [0.03, 0.1, 0.3]\nmean = [0.0]\ndeviation = [1.0]\nimage_size = 32\ndataset = \"sample\"";
 
-    fn settle(config: &mut Config, subject: &Subject) {
-        config.epsilons.get_or_insert_with(|| ImageKind::of(subject.images()).epsilons(config.norm));
+    const JUDGING_KEYS: &'static [&'static str] = &["fail_below"];
+
+    fn settle(config: &mut Config, target: &Target) {
+        config.epsilons.get_or_insert_with(|| match target {
+            Target::Images(subject) => ImageKind::of(subject.images()).epsilons(config.norm),
+            Target::Table(_) => TABLE_EPSILONS.into(),
+        });
+        // Loading has refused the names that do not suit the data.
+        if let Ok(names) = CorruptionName::resolve(&config.corruptions, matches!(target, Target::Table(_))) {
+            config.corruptions = names;
+        }
     }
 
     fn trials(config: &Config) -> Result<Vec<Trial>, Invalid> {
@@ -39,11 +59,16 @@ impl Experiment for AttackStudy {
     }
 
     fn coordinates(trial: &Trial) -> Row {
-        let epsilon = trial.epsilon.map_or("auto".into(), |epsilon| epsilon.to_string());
-        Row::new().with("attack", trial.attack).with("norm", trial.norm).with("epsilon", epsilon)
+        match *trial {
+            Trial::Attack { attack, norm, epsilon } => {
+                let epsilon = epsilon.map_or("auto".into(), |epsilon| epsilon.to_string());
+                Row::new().with("attack", attack).with("norm", norm).with("epsilon", epsilon)
+            }
+            Trial::Corruption(corruption) => Row::new().with("corruption", corruption),
+        }
     }
 
-    fn load(config: &Config, path: Option<&Path>, device: &Device) -> Result<Loaded<Subject>, Failure> {
+    fn load(config: &Config, path: Option<&Path>, device: &Device) -> Result<Loaded<Target>, Failure> {
         data::load(config, path, device, None)
     }
 
@@ -52,20 +77,20 @@ impl Experiment for AttackStudy {
         path: Option<&Path>,
         device: &Device,
         recorded: &str,
-    ) -> Result<Loaded<Subject>, Failure> {
+    ) -> Result<Loaded<Target>, Failure> {
         data::load(config, path, device, Some(recorded))
     }
 
     fn run(
         config: &Config,
-        subject: &Subject,
+        target: &Target,
         trial: &Trial,
         context: &mut TrialContext<'_>,
     ) -> Result<Vec<Row>, Failure> {
-        Ok(vec![trial::run(config, subject, trial, context)?])
+        trial::run(config, target, trial, context)
     }
 
-    fn report(config: &Config, subject: &Subject, findings: Findings<'_>) -> Result<Report, Failure> {
-        report::describe(config, subject, findings)
+    fn report(config: &Config, target: &Target, findings: Findings<'_>) -> Result<Report, Failure> {
+        report::describe(config, target, findings)
     }
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use temper_lab::{All, CountOr, Fraction, Invalid};
 use temper_models::NetworkName;
 
-use temper::audit::{AttackName, ImageKind, NormName, check_attacks};
+use temper::audit::{AttackName, ImageKind, NormName, check_attacks, check_pixel_sizes};
 use temper::images::{Objective, TrainingName};
 use temper::settings::or_auto;
 use temper_lab::data::ImageSetName;
@@ -102,6 +102,7 @@ impl Config {
 
     pub(super) fn trials(&self) -> Result<Vec<Trial>, Invalid> {
         check_attacks(&self.attacks, self.norm, self.epsilons.as_deref())?;
+        check_pixel_sizes(self.norm, self.epsilons.as_deref())?;
         Invalid::axis("networks", &self.networks)?;
         Invalid::axis("trainings", &self.trainings)?;
         Invalid::axis("start_k", &self.start_k)?;

@@ -59,7 +59,8 @@ pub(super) fn describe(config: &Config, results: &Table) -> Report {
         title: "Training for robustness".into(),
         introduction,
         figures,
-        pictures: Vec::new(),
+
         tables: vec![table],
+        ..Report::default()
     }
 }

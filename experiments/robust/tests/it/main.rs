@@ -3,4 +3,5 @@
 mod fit;
 mod onnx;
 mod program;
+mod table;
 mod weights;

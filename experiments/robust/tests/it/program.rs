@@ -87,7 +87,7 @@ fn attack_scores_a_model_file_as_its_study_did_and_its_weights_alike() {
     sandbox.run("export --model model --out model.onnx");
     sandbox.run("export --model model --out model.onnx");
     sandbox.assert_refused("export --model model --out model", "so it is not replaced");
-    sandbox.run(&format!("attack --model model.onnx {flags} --out onnx"));
+    sandbox.run(&format!("attack --model model.onnx --set dataset=sample {flags} --out onnx"));
     assert_eq!(sandbox.rows("onnx/results.csv")[0], *row);
 
     // The same weights, with PyTorch's names and layout.
@@ -104,13 +104,19 @@ fn attack_scores_a_model_file_as_its_study_did_and_its_weights_alike() {
         );
     }
     fs::write(sandbox.path("weights"), weights.to_bytes()).unwrap();
-    sandbox.run(&format!("attack --model weights --set arch=small-cnn {flags} --out torch"));
+    sandbox.run(&format!(
+        "attack --model weights --set arch=small-cnn --set dataset=sample {flags} --out torch"
+    ));
     assert_eq!(sandbox.rows("torch/results.csv")[0], *row);
 
     sandbox.assert_refused(
-        "attack --model weights --set arch=lenet",
+        "attack --model weights --set arch=lenet --set dataset=sample",
         "weights: the weights cannot be used: the tensor `fc3.weight` is missing",
     );
+    for foreign in ["weights --set arch=small-cnn", "model.onnx"] {
+        sandbox
+            .assert_refused(&format!("attack --model {foreign}"), "`dataset` or --data must give the images");
+    }
     sandbox.assert_refused("attack --model weights", "name the network, as in --set arch=small-cnn");
     sandbox.assert_refused("attack --model model --set arch=lenet", "`arch` is only for PyTorch's weights");
     sandbox.assert_refused("attack", "give the file to attack with --model");
@@ -175,4 +181,90 @@ fn every_attack_runs_in_workers_and_the_report_has_the_worst_case_and_pictures()
         number(&rows[0], "robust_correct") >= 6.0 && number(&rows[1], "robust_correct") <= 2.0,
         "{rows:?}"
     );
+}
+
+#[test]
+fn saved_pictures_fool_predict_and_the_verdict_decides_the_exit_status() {
+    let (sandbox, _) = with_model();
+    let attack = "attack --model model --set samples=20 --set steps=10 --set attacks=apgd-ce --set check_gradients=false --set save_examples=true";
+    for (norm, epsilon) in [("linf", 0.1), ("l2", 1.5), ("l1", 8.0)] {
+        sandbox.run(&format!(
+            "{attack} --set norm={norm} --set epsilons={epsilon} --set quantize=true --out {norm}"
+        ));
+        let row = &sandbox.rows(&format!("{norm}/results.csv"))[0];
+        sandbox.run(&format!("predict {norm}/examples/apgd-ce_{epsilon} --model model --out {norm}.csv"));
+        let answers = sandbox.rows(&format!("{norm}.csv"));
+        assert_eq!(answers.len() as f64, number(row, "clean_correct") - number(row, "robust_correct"));
+        let images = temper_data::mnist::sample().test.first(20);
+        for answer in answers {
+            let index: usize = answer["file"].rsplit(['/', '\\', '.']).nth(1).unwrap().parse().unwrap();
+            let pixels =
+                temper_data::photos::read_image(&sandbox.path(&answer["file"]), [1, 28, 28]).unwrap();
+            let changes =
+                pixels.iter().zip(images.image(index)).map(|(a, b)| f64::from(a.abs_diff(*b)) / 255.0);
+            let size = match norm {
+                "linf" => changes.fold(0.0, f64::max),
+                "l2" => changes.map(|change| change * change).sum::<f64>().sqrt(),
+                _ => changes.sum(),
+            };
+            assert!(
+                size <= epsilon + 1e-9 && number(&answer, "prediction") != f64::from(images.labels()[index])
+            );
+        }
+    }
+
+    let again = format!("{attack} --set epsilons=0.1 --set quantize=true --out linf --set fail_below=");
+    let (stdout, stderr) = sandbox.finish(&format!("{again}0.99"), false);
+    assert!(
+        stderr.contains("0 to run")
+            && stderr.contains("`fail_below` is 0.99")
+            && stdout.contains("This model "),
+        "{stderr}"
+    );
+    sandbox.run(&format!("{again}0.01"));
+    let page = sandbox.text("linf/report.html");
+    let parts = [
+        "This model ",
+        "(95 % interval)",
+        "<svg",
+        "by class",
+        "checks of the gradients",
+        "predicted: ",
+        "temper-robust attack --model ",
+    ];
+    assert!(parts.map(|part| page.find(part).unwrap()).is_sorted());
+}
+
+#[test]
+fn corruptions_have_a_file_of_their_own() {
+    let (sandbox, _) = with_model();
+    sandbox.run("attack --model model --set samples=30 --set attacks=fgsm --set epsilons=0.1 --set corruptions=all --set check_gradients=false --out run");
+    assert!(
+        sandbox
+            .text("run/corruptions.csv")
+            .starts_with("corruption,severity,samples,correct\ngaussian-noise,1,30,")
+    );
+    let results = sandbox.rows("run/results.csv");
+    let rows = sandbox.rows("run/corruptions.csv");
+    let clean = number(&results[0], "clean_correct");
+    assert!(
+        results.len() == 1
+            && rows.len() == 45
+            && rows.iter().step_by(5).all(|row| number(row, "correct") >= clean - 4.0)
+    );
+    assert!(rows.iter().any(|row| number(row, "correct") < clean));
+    sandbox.assert_refused("attack --model model --set corruptions=missing", "which is not for images");
+}
+
+#[test]
+fn a_trials_time_counts_once_however_many_rows_it_has() {
+    let sandbox = sandbox();
+    let started = std::time::Instant::now();
+    sandbox.run(
+        "tiny.toml --set trainings=plain --set epsilons=[0.01,0.02,0.03,0.04,0.05,0.06,0.07,0.08] --out run",
+    );
+    let page = sandbox.text("run/report.html");
+    let seconds: f64 =
+        page.split(" seconds of trial time").next().unwrap().rsplit(' ').next().unwrap().parse().unwrap();
+    assert!(seconds <= started.elapsed().as_secs_f64() + 0.5);
 }

@@ -30,7 +30,12 @@ impl CarliniWagner {
     /// # Errors
     /// If the threat's norm is not L2.
     pub fn new(threat: Threat) -> Result<Self> {
-        require(threat.norm() == Norm::L2, "the norm", "L∞", "L2 for the Carlini-Wagner attack")?;
+        require(
+            threat.norm() == Norm::L2,
+            "the norm",
+            format_args!("{:?}", threat.norm()),
+            "L2 for the Carlini-Wagner attack",
+        )?;
         Ok(Self { threat, rounds: 9, steps: 1000, learning_rate: 0.01, confidence: 0.0 })
     }
 

@@ -1,12 +1,13 @@
 //! DeepFool (Moosavi-Dezfooli et al. 2016): step to the nearest of the linearised decision boundaries.
 
 use burn::tensor::Tensor;
+use temper_kernels::require;
 
 use super::Nearest;
 use crate::attacks::STANDARD_TARGETS;
 use crate::error::{at_least_one, not_negative};
 use crate::search::{Loss, Sample, Seen, Strategy, search};
-use crate::{Attack, Classifier, Goal, Result, Threat};
+use crate::{Attack, Classifier, Goal, Norm, Result, Threat};
 
 /// A quick estimate of the smallest change. It ends at its first success, and where that is not within ε the
 /// result is the input. [`Threat::unlimited`] accepts any.
@@ -55,6 +56,7 @@ impl<const D: usize> Attack<D> for DeepFool {
     }
 
     fn perturb(&self, classifier: &Classifier<'_, D>, inputs: Tensor<D>, goal: &Goal) -> Result<Tensor<D>> {
+        require(self.threat.norm() != Norm::L1, "the norm", "L1", "L∞ or L2 for DeepFool")?;
         search(&self.threat, classifier, inputs, goal, |sample| {
             let (rivals, point) = (sample.rivals(self.targets), sample.ball.clean.to_vec());
             let walk = Walk {

@@ -8,6 +8,8 @@ use crate::search::Ball;
 
 /// A window that would change nothing is drawn again, this often at most.
 const REDRAWS: usize = 10;
+/// The paper's factor, which is the number of channels of its images.
+const L1_EXCESS: f64 = 3.0;
 
 /// A sample's shape.
 #[derive(Clone, Copy)]
@@ -27,15 +29,25 @@ fn sign(generator: &mut ChaCha8Rng) -> f64 {
     if generator.random() { 1.0 } else { -1.0 }
 }
 
-fn length(values: impl Iterator<Item = f64>) -> f64 {
-    values.map(|value| value * value).sum::<f64>().sqrt()
+/// The L1 or the L2 norm.
+fn length(norm: Norm, values: impl Iterator<Item = f64>) -> f64 {
+    if norm == Norm::L1 {
+        values.map(f64::abs).sum()
+    } else {
+        values.map(|value| value * value).sum::<f64>().sqrt()
+    }
 }
 
-/// The paper's η, of length 1: a peak in one half of the window and a trough in the other.
-fn wave([rows, cols]: [usize; 2], generator: &mut ChaCha8Rng) -> Vec<f64> {
+/// The paper's η, of length 1: a peak in one half of the window and a trough in the other. In L1 they are steeper.
+fn wave(norm: Norm, [rows, cols]: [usize; 2], generator: &mut ChaCha8Rng) -> Vec<f64> {
+    // Each ring about a centre adds to the height of all that it encloses. These are the running sums.
+    let mut heights = vec![0.0];
+    for ring in 0..=rows.max(cols) / 2 {
+        heights.push(heights[ring] + ((ring + 1) as f64).powi(if norm == Norm::L1 { -4 } else { -2 }));
+    }
     let peak = |place: [usize; 2], size: [usize; 2]| {
         let ring = place[0].abs_diff(size[0] / 2).max(place[1].abs_diff(size[1] / 2));
-        (ring..=size[0].max(size[1]) / 2).map(|ring| ((ring + 1) as f64).powi(-2)).sum::<f64>()
+        heights[size[0].max(size[1]) / 2 + 1] - heights[ring]
     };
     let axis = usize::from(rows == 1 || cols > 1 && generator.random());
     let value = |index: usize| {
@@ -47,7 +59,7 @@ fn wave([rows, cols]: [usize; 2], generator: &mut ChaCha8Rng) -> Vec<f64> {
         peak(place, size) * if is_first { 1.0 } else { -1.0 }
     };
     let values = Vec::from_iter((0..rows * cols).map(value));
-    let length = length(values.iter().copied());
+    let length = length(norm, values.iter().copied());
     values.into_iter().map(|value| value / length).collect()
 }
 
@@ -89,7 +101,7 @@ impl Grid {
         }
     }
 
-    /// Vertical stripes in L∞, and tiles of waves in L2.
+    /// Vertical stripes in L∞, and tiles of waves in the other norms.
     pub fn start(&self, ball: &Ball<'_>, generator: &mut ChaCha8Rng) -> Vec<f64> {
         let is_cube = ball.threat.norm() == Norm::Linf;
         let (mut offsets, size) = (
@@ -100,7 +112,8 @@ impl Grid {
             (self.size[axis] % size[axis] / 2..=self.size[axis] - size[axis]).step_by(size[axis])
         };
         for corner in corners(0).flat_map(|row| corners(1).map(move |col| [row, col])) {
-            let pattern = if is_cube { vec![1.0; size[0]] } else { wave(size, generator) };
+            let pattern =
+                if is_cube { vec![1.0; size[0]] } else { wave(ball.threat.norm(), size, generator) };
             for channel in 0..self.channels {
                 let sign = sign(generator);
                 self.places(Window { corner, size }, channel)
@@ -113,7 +126,7 @@ impl Grid {
 
     /// Changes a window over about `share` of each channel.
     pub fn change(&self, ball: &Ball<'_>, point: &mut Vec<f64>, share: f64, generator: &mut ChaCha8Rng) {
-        if ball.threat.norm() == Norm::L2 {
+        if ball.threat.norm() != Norm::Linf {
             *point = self.move_mass(ball, point, share, generator);
             return;
         }
@@ -136,26 +149,34 @@ impl Grid {
     /// Empties one window, and gives its share of the budget and all that is unused to another.
     fn move_mass(&self, ball: &Ball<'_>, point: &[f64], share: f64, generator: &mut ChaCha8Rng) -> Vec<f64> {
         let size = self.window_size(share, |side| side.max(3) | 1);
-        let (to, from, wave) =
-            (self.window(size, generator), self.window(size, generator), wave(size, generator));
-        let unused =
-            (ball.threat.epsilon().powi(2) - ball.distance(point).powi(2)).max(0.0) / self.channels as f64;
+        let norm = ball.threat.norm();
+        let to = self.window(size, generator);
+        let from = self.window(size, generator);
+        let wave = wave(norm, size, generator);
+        let power = if norm == Norm::L1 { 1 } else { 2 };
+        let unused = (ball.threat.epsilon().powi(power) - ball.distance(point).powi(power)).max(0.0)
+            / self.channels as f64;
         let mut offsets = Vec::from_iter(point.iter().zip(ball.clean).map(|(value, clean)| value - clean));
         for channel in 0..self.channels {
             let old = Vec::from_iter(self.places(to, channel).map(|place| offsets[place]));
-            let (old_length, sign) = (length(old.iter().copied()).max(f64::MIN_POSITIVE), sign(generator));
+            let (old_length, sign) =
+                (length(norm, old.iter().copied()).max(f64::MIN_POSITIVE), sign(generator));
             let freed = length(
+                norm,
                 self.places(to, channel)
                     .chain(self.places(from, channel))
                     .map(|place| std::mem::take(&mut offsets[place])),
             );
             let new = Vec::from_iter(old.iter().zip(&wave).map(|(old, wave)| old / old_length + sign * wave));
             // In a window of one value the two may cancel.
-            let (new, new_length) = match length(new.iter().copied()) {
+            let (new, new_length) = match length(norm, new.iter().copied()) {
                 ..1e-9 => (wave.iter().map(|wave| sign * wave).collect(), 1.0),
                 new_length => (new, new_length),
             };
-            let scale = (freed * freed + unused).sqrt() / new_length;
+            // In L1 the window gets more than is free, and the projection thins the rest out.
+            let mass =
+                if norm == Norm::L1 { (freed + unused) * L1_EXCESS } else { (freed * freed + unused).sqrt() };
+            let scale = mass / new_length;
             self.places(to, channel).zip(new).for_each(|(place, value)| offsets[place] = scale * value);
         }
         on_surface(ball, &offsets)
@@ -164,6 +185,11 @@ impl Grid {
 
 /// The allowed point in the direction of `offsets`, at ε where the bounds permit.
 fn on_surface(ball: &Ball<'_>, offsets: &[f64]) -> Vec<f64> {
+    if ball.threat.norm() == Norm::L1 {
+        let mut point = Vec::from_iter(ball.clean.iter().zip(offsets).map(|(clean, offset)| clean + offset));
+        ball.project(&mut point);
+        return point;
+    }
     let size = ball.size(offsets).max(f64::MIN_POSITIVE);
     let mut point = Vec::from_iter(
         ball.clean.iter().zip(offsets).map(|(clean, offset)| clean + ball.threat.epsilon() * (offset / size)),
