@@ -6,7 +6,6 @@ Needs scripts/requirements.txt, the weights as safetensors, and MNIST as gzipped
 
 import argparse
 import csv
-import gzip
 import os
 import statistics
 import subprocess
@@ -17,9 +16,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 import foolbox
-import numpy as np
 import torch
 import torchattacks
+from digits import digits
 from pyautoattack import AutoAttack
 from safetensors.torch import load_file
 from torch import Tensor
@@ -37,15 +36,6 @@ def temper(arguments: argparse.Namespace, samples: int, *settings: str) -> dict[
             command += ["--set", setting]
         subprocess.run(command, cwd=ROOT, check=True, capture_output=True)
         return next(csv.DictReader(Path(folder, "results.csv").read_text().splitlines()))
-
-
-def digits(folder: Path, samples: int) -> tuple[Tensor, Tensor]:
-    def read(name: str, offset: int) -> Tensor:
-        values = gzip.decompress((folder / f"t10k-{name}-ubyte.gz").read_bytes())
-        return torch.tensor(np.frombuffer(values, np.uint8, offset=offset))
-
-    images = read("images-idx3", 16).reshape(-1, 1, 28, 28)
-    return images[:samples] / 255, read("labels-idx1", 8)[:samples].long()
 
 
 def compare_speed(arguments: argparse.Namespace, model: torch.nn.Module) -> None:

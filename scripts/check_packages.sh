@@ -6,7 +6,7 @@ set -euo pipefail
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$work/target}
-libraries=(tproduct adversarial sumaug star-ensemble fuzzy-nn temper-graph)
+libraries=(tproduct adversarial sumaug star-ensemble fuzzy-nn certify temper-graph)
 programs=(temper-tnn temper-sumaug temper-star temper-fuzzy temper-robust)
 checkout=$work/checkout
 git clone --quiet "$(dirname "$0")/.." "$checkout"

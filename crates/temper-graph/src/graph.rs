@@ -9,7 +9,7 @@ use temper_kernels::{apply, on_host};
 
 use crate::cpu::{Prepared, Run};
 use crate::portable::Uploaded;
-use crate::program::{Op, Program};
+use crate::program::{Node, Op, Program};
 use crate::{Error, Result};
 
 /// A frozen network, with gradients by its input. It runs on its input's device, and packs or uploads its weights
@@ -92,7 +92,14 @@ impl Graph {
         Ok(Self::new(program, self.shared.input_shape.clone(), vec![self.file_batch(), outputs]))
     }
 
-    fn file_batch(&self) -> usize {
+    /// The operations that it was lowered to, in an order in which they can run. The first is the input, and the
+    /// last the output. They work on [`file_batch`](Self::file_batch) samples at a time.
+    pub fn nodes(&self) -> &[Node] {
+        &self.shared.program.nodes
+    }
+
+    /// The batch size that the file fixes, or 1.
+    pub fn file_batch(&self) -> usize {
         self.shared.input_shape[0]
     }
 

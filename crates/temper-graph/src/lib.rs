@@ -6,7 +6,7 @@ mod error;
 mod graph;
 mod onnx;
 mod portable;
-mod program;
+pub mod program;
 
 pub use error::{Error, Result};
 pub use graph::Graph;

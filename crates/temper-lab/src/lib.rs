@@ -30,13 +30,28 @@ pub fn main<E: Experiment>() -> ExitCode {
     program::<E>("")
 }
 
-/// As [`main`], with the study `C` as a second one, behind its [first argument](Experiment::COMMAND).
-pub fn main_with_command<E: Experiment, C: Experiment>() -> ExitCode {
-    let command = C::COMMAND.unwrap_or(C::NAME);
-    if std::env::args_os().nth(1).is_some_and(|first| first == command) {
-        main::<C>()
-    } else {
-        program::<E>(&format!("\n\n{}: see `{command} --help`.", C::ABOUT))
+/// A further study of a program, behind its [first argument](Experiment::COMMAND).
+#[derive(Clone, Copy, Debug)]
+pub struct Command {
+    name: &'static str,
+    about: &'static str,
+    main: fn() -> ExitCode,
+}
+
+impl Command {
+    /// That of the study `C`.
+    pub fn of<C: Experiment>() -> Self {
+        Self { name: C::COMMAND.unwrap_or(C::NAME), about: C::ABOUT, main: main::<C> }
+    }
+}
+
+/// As [`main`], with further studies.
+pub fn main_with_commands<E: Experiment>(commands: &[Command]) -> ExitCode {
+    let first = std::env::args_os().nth(1).unwrap_or_default();
+    let help = |command: &Command| format!("\n\n{}: see `{} --help`.", command.about, command.name);
+    match commands.iter().find(|command| first == command.name) {
+        Some(command) => (command.main)(),
+        None => program::<E>(&Vec::from_iter(commands.iter().map(help)).concat()),
     }
 }
 

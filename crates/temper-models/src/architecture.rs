@@ -4,9 +4,9 @@ use burn::module::Module;
 use burn::tensor::{Device, Tensor, TensorData};
 use serde::{Deserialize, Serialize};
 use temper_nets::{
-    LeNet, LeNetConfig, Mlp, MlpConfig, SmallCnn, SmallCnnConfig, WideResNet, WideResNetConfig,
+    Layer, LeNet, LeNetConfig, Mlp, MlpConfig, SmallCnn, SmallCnnConfig, WideResNet, WideResNetConfig,
 };
-use tproduct::{Domain, TNet, TNetConfig, Transform};
+use tproduct::{Domain, TLinear, TNet, TNetConfig, Transform};
 
 use crate::error::check_fit;
 use crate::{Error, OnnxNetwork, OnnxShape, Result};
@@ -183,6 +183,28 @@ pub enum Network {
 }
 
 impl Network {
+    /// What [`forward`](Self::forward) does, layer by layer and with gradients, unless it is a WideResNet or an ONNX
+    /// file. A t-layer becomes the matrix that it stands for.
+    pub fn layers(&self) -> Option<Vec<Layer>> {
+        match self {
+            Self::LeNet(net) => Some(net.layers()),
+            Self::SmallCnn(net) => Some(net.layers()),
+            Self::Mlp(net) => net.layers(),
+            Self::TNet(net) => {
+                let head = net.head();
+                let matrix = |layer: &TLinear| {
+                    let shape = [layer.widths()[0], layer.transform().tube_len()];
+                    let len = shape[0] * shape[1];
+                    let basis = Tensor::<2>::eye(len, &head.device()).reshape([len, shape[0], shape[1]]);
+                    [Layer::Linear { weight: layer.forward(basis).flatten(1, 2), bias: None }, Layer::Relu]
+                };
+                let last = Layer::Linear { weight: head.clone().flatten::<2>(1, 2).transpose(), bias: None };
+                Some(net.layers().iter().flat_map(matrix).chain([last]).collect())
+            }
+            Self::WideResNet(_) | Self::Onnx(_) => None,
+        }
+    }
+
     /// The logits.
     ///
     /// # Shapes

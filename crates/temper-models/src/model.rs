@@ -8,6 +8,8 @@ use star_ensemble::Ensemble;
 use sumaug::{Partners, TestTimeMixing};
 use temper_data::ImageSet;
 use temper_data::photos::{Framing, Levels};
+use temper_graph::{Graph, OnnxModel};
+use temper_nets::Layer;
 use temper_train::class_logits;
 
 use crate::error::check_fit;
@@ -44,6 +46,11 @@ impl ImageInput {
             Tensor::<1>::from_data(values, (&device, dtype)).reshape([1, values.len(), 1, 1])
         };
         (images - per_channel(&self.mean)) / per_channel(&self.deviation)
+    }
+
+    /// What [`normalize`](Self::normalize) does, as a layer.
+    pub fn layer(&self) -> Layer {
+        Layer::Normalize { mean: self.mean.clone(), deviation: self.deviation.clone() }
     }
 
     pub(crate) fn check_images(&self, images: &Tensor<4>) -> Result<()> {
@@ -213,6 +220,24 @@ impl Model {
     /// How its backbone has images of another size scaled and cropped, if it has one.
     pub fn framing(&self) -> Option<Framing> {
         self.framing
+    }
+
+    /// The network, unless it is an ensemble or mixes at test time.
+    pub fn sole_network(&self) -> Option<&Network> {
+        self.networks.first().filter(|_| self.joining.is_none() && self.mixing.is_none())
+    }
+
+    /// The logits as a graph on images in the model's [`layout`](Self::layout), and the normalisation that they
+    /// need first.
+    ///
+    /// # Errors
+    /// If it cannot be [exported](Self::to_onnx).
+    pub fn graph(&self) -> Result<(Graph, ImageInput)> {
+        if let Some(Network::Onnx(network)) = self.sole_network() {
+            return Ok((network.graph.clone(), self.input.clone()));
+        }
+        let graph = OnnxModel::from_bytes(self.to_onnx()?)?.logits(&self.input.shape)?;
+        Ok((graph, ImageInput::raw(self.input.shape)))
     }
 
     /// The architecture.

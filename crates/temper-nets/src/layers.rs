@@ -6,8 +6,8 @@ use burn::tensor::{Device, Distribution, Tensor, TensorData};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
-use crate::MlpConfig;
 use crate::ops::{Window, conv, conv_relu};
+use crate::{Layer, MlpConfig};
 
 /// A square convolution on channels-last features.
 #[derive(Module, Debug)]
@@ -20,6 +20,11 @@ pub(crate) struct Conv {
 }
 
 impl Conv {
+    pub fn layer(&self) -> Layer {
+        let window = Window { stride: self.stride, padding: self.padding };
+        Layer::Conv { weight: self.weight.val(), bias: self.bias.as_ref().map(Param::val), window }
+    }
+
     pub fn forward(&self, features: Tensor<4>) -> Tensor<4> {
         let window = Window { stride: self.stride, padding: self.padding };
         conv(features, self.weight.val(), self.bias.as_ref().map(Param::val), window)

@@ -6,10 +6,10 @@ use burn::tensor::activation::relu;
 use burn::tensor::{Device, Tensor};
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
 use crate::error::{MAX_WIDTH, within};
 use crate::layers::{Conv, Maker};
 use crate::ops::{Window, channels_last, flatten, linear, max_pool};
+use crate::{Layer, Result};
 
 /// The settings of a [`LeNet`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -68,6 +68,14 @@ pub struct LeNet {
 }
 
 impl LeNet {
+    /// What [`forward`](Self::forward) does, layer by layer.
+    pub fn layers(&self) -> Vec<Layer> {
+        let stages =
+            self.convs.iter().flat_map(|conv| [conv.layer(), Layer::MaxPool { size: 2 }, Layer::Relu]);
+        let hidden = self.hidden.iter().flat_map(|linear| [Layer::from(linear), Layer::Relu]);
+        stages.chain(hidden).chain([Layer::from(&self.head)]).collect()
+    }
+
     /// The logits.
     ///
     /// # Shapes

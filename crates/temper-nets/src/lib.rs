@@ -14,6 +14,7 @@
 //! # Ok::<(), temper_nets::Error>(())
 //! ```
 
+mod chain;
 mod cnn1d;
 mod error;
 mod layers;
@@ -25,6 +26,7 @@ mod table_inputs;
 mod table_mlps;
 mod wide_resnet;
 
+pub use chain::Layer;
 pub use cnn1d::{Cnn1d, Cnn1dConfig};
 pub use error::{Error, Result};
 pub use lenet::{LeNet, LeNetConfig};

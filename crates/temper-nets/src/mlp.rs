@@ -5,10 +5,10 @@ use burn::nn::{BatchNorm, BatchNormConfig, Linear};
 use burn::tensor::{Device, Tensor};
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
 use crate::error::{MAX_WIDTH, check_size, require, within};
 use crate::layers::{Disturbance, Maker};
 use crate::ops::{Dense, linear};
+use crate::{Layer, Result};
 
 /// The settings of an [`Mlp`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -102,6 +102,13 @@ struct Hidden {
 }
 
 impl Mlp {
+    /// What [`forward`](Self::forward) does in evaluation, layer by layer, unless it has batch norms.
+    pub fn layers(&self) -> Option<Vec<Layer>> {
+        let hidden = self.hidden.iter().flat_map(|hidden| [Layer::from(&hidden.linear), Layer::Relu]);
+        let is_plain = self.hidden.iter().all(|hidden| hidden.norm.is_none());
+        is_plain.then(|| hidden.chain([Layer::from(&self.head)]).collect())
+    }
+
     /// The outputs.
     ///
     /// # Shapes

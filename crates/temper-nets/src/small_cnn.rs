@@ -6,10 +6,10 @@ use burn::tensor::activation::relu;
 use burn::tensor::{Device, Tensor};
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
 use crate::error::{MAX_WIDTH, within};
 use crate::layers::{Conv, Maker};
 use crate::ops::{Window, channels_last, flatten, linear};
+use crate::{Layer, Result};
 
 /// The settings of a [`SmallCnn`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -71,6 +71,12 @@ pub struct SmallCnn {
 }
 
 impl SmallCnn {
+    /// What [`forward`](Self::forward) does, layer by layer.
+    pub fn layers(&self) -> Vec<Layer> {
+        let hidden = [self.conv1.layer(), self.conv2.layer(), Layer::from(&self.fc1)];
+        hidden.into_iter().flat_map(|layer| [layer, Layer::Relu]).chain([Layer::from(&self.fc2)]).collect()
+    }
+
     /// The logits.
     ///
     /// # Shapes

@@ -69,6 +69,9 @@ pub enum Error {
     /// An attack refused its settings or the model.
     #[error(transparent)]
     Attack(#[from] adversarial::Error),
+    /// A proof, or the training for one, refused its settings or the model.
+    #[error(transparent)]
+    Proof(#[from] certify::Error),
 }
 
 impl From<temper_train::ArchiveError> for Error {

@@ -11,6 +11,7 @@ pub mod images;
 mod memory;
 mod output;
 mod predictions;
+pub mod proof;
 pub mod settings;
 pub mod table;
 
@@ -25,6 +26,7 @@ pub use fit::{Event, Fit};
 pub use images::{CascadeParams, ImageModel, OpenOnnx, PretrainedParams, PytorchParams, RobustParams, SetUp};
 pub use output::Output;
 pub use predictions::{Prediction, Predictions};
+pub use proof::CertifyParams;
 pub use star_ensemble::Method;
 pub use table::{FuzzyParams, StarParams, TableModel};
 pub use temper_data::dataset::{Dataset, TargetColumn, Task};

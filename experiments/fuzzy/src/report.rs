@@ -36,6 +36,7 @@ pub(crate) fn describe(
                 x_label: "noise level".into(),
                 y_label: label.into(),
                 allow_log_y: false,
+                shaded: None,
                 series: results.group_by(&["model"]).iter().map(series).collect(),
             }
         },
@@ -133,6 +134,7 @@ fn memberships(details: &Table) -> Vec<Figure> {
             x_label: feature.into(),
             y_label: "membership".into(),
             allow_log_y: false,
+            shaded: None,
             series: sets.0.iter().map(curve).collect(),
         }
     };

@@ -22,6 +22,7 @@ pub(crate) fn describe(config: &Config, data: &Data, results: &Table) -> Report 
         x_label: x_label.into(),
         y_label: y_label.into(),
         allow_log_y: false,
+        shaded: None,
         series,
     };
     let against_time = |rows: &Table| {

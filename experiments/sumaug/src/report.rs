@@ -107,6 +107,7 @@ fn curves(config: &Config, history: &Table) -> Vec<Figure> {
                 x_label: "steps".into(),
                 y_label: y_label.into(),
                 allow_log_y: false,
+                shaded: None,
                 series: groups
                     .iter()
                     .map(|(key, rows)| Series { label: label(key), points: rows.curve("steps", column) })

@@ -55,6 +55,7 @@ fn figure(name: &str, caption: &str, [x_label, y_label]: [&str; 2], series: Vec<
         x_label: x_label.into(),
         y_label: y_label.into(),
         allow_log_y: false,
+        shaded: None,
         series,
     }
 }
@@ -103,6 +104,7 @@ fn gap_figures(results: &Table, history: &Table, keys: &[&str]) -> Vec<Figure> {
 fn training_figures(history: &Table, keys: &[&str]) -> Vec<Figure> {
     let course = |name: &str, column: &str, caption: &str, label: &str| Figure {
         allow_log_y: true,
+        shaded: None,
         ..figure(name, caption, ["epoch", label], Series::by(history, keys, "epoch", column))
     };
     let mut figures = Vec::new();

@@ -82,20 +82,23 @@ impl ToolContext {
                 "The backbone's file gives no normalisation. Of the usual ones, it gets {name}; `mean` and `deviation` set another."
             )),
             Event::Head(scores) => self.show_head(scores),
-            Event::Tuned(TuningScores { images, accuracies, losses, .. }) => self.note(format_args!(
-                "On {images} training images that it did not see, fine-tuning takes the accuracy from {} to {}, and the log loss from {:.3} to {:.3}.",
+            Event::Tuned(TuningScores { images, start_k, accuracies, losses, .. }) => self.note(format_args!(
+                "On {images} training images that it did not see, fine-tuning from K = {start_k} takes the accuracy from {} to {}, and the log loss from {:.3} to {:.3}.",
                 accuracies[0].in_per_cent(),
                 accuracies[1].in_per_cent(),
                 losses[0],
                 losses[1]
             )),
-            Event::Attacked(RobustScores { part, images, norm, epsilon, clean, attacked, .. }) => {
+            Event::Attacked(RobustScores { part, images, norm, epsilon, clean, attacked, certified, .. }) => {
                 self.note(format_args!(
                     "Accuracy on {images} {part} images: {} clean, and {} under APGD-CE at ε = {} in {norm}",
                     clean.in_per_cent(),
                     attacked.in_per_cent(),
                     Fraction(*epsilon).short()
                 ));
+                if let Some(certified) = certified {
+                    self.note(format_args!("Interval bounds prove {} at that ε.", certified.in_per_cent()));
+                }
             }
             Event::Stage(stage) => {
                 self.note(format_args!("K = {}: loss {:.3} after {} steps", stage.k, stage.loss, stage.steps))

@@ -121,6 +121,8 @@ pub struct Figure {
     pub allow_log_y: bool,
     /// The lines.
     pub series: Vec<Series>,
+    /// The places of two lines, between which the area is shaded.
+    pub shaded: Option<[usize; 2]>,
 }
 
 /// One line of a [`Figure`].

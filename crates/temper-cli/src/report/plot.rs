@@ -102,6 +102,11 @@ where
         .axis_style(RGBColor(120, 128, 136))
         .draw()?;
 
+    if let Some(edges) = figure.shaded {
+        let [first, second] =
+            edges.map(|edge| figure.series[edge].points.iter().map(|(x, stat)| (*x, stat.mean)));
+        chart.draw_series([Polygon::new(Vec::from_iter(first.chain(second.rev())), BLACK.mix(0.1))])?;
+    }
     let extra_widths = extra_widths(figure);
     for (index, series) in figure.series.iter().enumerate() {
         let edge = |side: usize| series.points.iter().map(move |(x, stat)| (*x, band(stat)[side].max(floor)));

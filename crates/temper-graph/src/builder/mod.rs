@@ -81,7 +81,7 @@ impl Builder {
     pub fn new(shape: &[usize]) -> Checked<(Self, Value)> {
         let len = checked_len(shape)?;
         ensure(len > 0, format_args!("its input has the empty shape {shape:?}"))?;
-        let nodes = vec![Node { op: Op::Input, inputs: Vec::new(), len }];
+        let nodes = vec![Node::new(Op::Input, Vec::new(), len)];
         let input =
             Value { node: 0, shape: shape.to_vec(), order: (0..shape.len()).collect(), is_whole: false };
         Ok((Self { nodes, pass_values: len, constant_budget: FREE_CONSTANTS }, input))
@@ -110,7 +110,7 @@ impl Builder {
         let values = values.into();
         let len = checked_len(shape)?;
         ensure(values.len() == len, format_args!("{} values do not fill the shape {shape:?}", values.len()))?;
-        self.nodes.push(Node { op: Op::Constant(values), inputs: Vec::new(), len });
+        self.nodes.push(Node::new(Op::Constant(values), Vec::new(), len));
         Ok(Value {
             node: self.nodes.len() - 1,
             shape: shape.to_vec(),
@@ -159,7 +159,7 @@ impl Builder {
                 (op, inputs.iter().map(|input| input.node).collect())
             }
         };
-        self.nodes.push(Node { op, inputs, len });
+        self.nodes.push(Node::new(op, inputs, len));
         Ok(Value { node: self.nodes.len() - 1, ..like })
     }
 

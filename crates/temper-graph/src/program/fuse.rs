@@ -25,9 +25,11 @@ pub(super) fn fuse(nodes: &mut [Node]) -> usize {
                 };
                 if gates(first, second) || gates(second, first) {
                     node.op = Op::Unary(Unary::Silu);
+                    node.operator = Some("Swish".into());
                     node.inputs = vec![first.min(second)];
                 } else if is_normal_share(earlier, first.max(second), first.min(second)) {
                     node.op = Op::Unary(Unary::Gelu);
+                    node.operator = Some("Gelu".into());
                     node.inputs = vec![first.min(second)];
                 }
             }

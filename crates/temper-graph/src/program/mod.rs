@@ -9,77 +9,51 @@ mod taps;
 
 use std::sync::Arc;
 
-pub(crate) use taps::Taps;
+pub use taps::Taps;
 use temper_nets::ops::ConvShape;
 
+/// What a [`Node`] computes from its inputs.
 #[derive(Clone, Debug)]
-pub(crate) enum Op {
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant describes its fields")]
+pub enum Op {
+    /// The network's input, row-major.
     Input,
     /// The same for every sample.
     Constant(Arc<[f32]>),
     /// On `[height, width, channels]`. The weight is `[outputs, inputs, rows, cols]`.
-    Conv {
-        shape: ConvShape,
-        weight: Arc<[f32]>,
-        bias: Vec<f32>,
-    },
+    Conv { shape: ConvShape, weight: Arc<[f32]>, bias: Vec<f32> },
     /// As `Conv`, with each channel alone. The weight is `[channels, rows, cols]`.
-    Depthwise {
-        shape: ConvShape,
-        weight: Arc<[f32]>,
-        bias: Vec<f32>,
-    },
+    Depthwise { shape: ConvShape, weight: Arc<[f32]>, bias: Vec<f32> },
     /// The weight is `[inputs, outputs]`, and there is a bias for each output.
-    Linear {
-        weight: Arc<[f32]>,
-        bias: Vec<f32>,
-    },
+    Linear { weight: Arc<[f32]>, bias: Vec<f32> },
     /// `[rows, depth]` times `[depth, cols]`, which is stored as `[cols, depth]` if `is_right_transposed`.
-    MatMul {
-        rows: usize,
-        depth: usize,
-        cols: usize,
-        is_right_transposed: bool,
-    },
+    MatMul { rows: usize, depth: usize, cols: usize, is_right_transposed: bool },
     /// `x · scale + shift`, with one of each for every channel of the innermost axis.
-    ScaleShift {
-        scale: Vec<f32>,
-        shift: Vec<f32>,
-    },
+    ScaleShift { scale: Vec<f32>, shift: Vec<f32> },
+    /// Of each value alone.
     Unary(Unary),
     /// Of two arrays of one size.
     Binary(Binary),
     /// Gives each row of `len` the mean 0 and the variance 1.
-    Standardise {
-        len: usize,
-        epsilon: f32,
-    },
-    Softmax {
-        len: usize,
-        is_log: bool,
-    },
+    Standardise { len: usize, epsilon: f32 },
+    /// Of each row of `len`, or its logarithm.
+    Softmax { len: usize, is_log: bool },
     /// A linear map along the first axis of `[len, inner]`: slices, padding, sums, means and resizing.
-    Along {
-        taps: Taps,
-        inner: usize,
-    },
+    Along { taps: Taps, inner: usize },
     /// As `Along`, with the largest of the sources instead of their weighted sum. Of equal ones the first wins.
-    MaxAlong {
-        taps: Taps,
-        inner: usize,
-    },
+    MaxAlong { taps: Taps, inner: usize },
     /// `[first, second, inner]` to `[second, first, inner]`.
-    Swap {
-        first: usize,
-        second: usize,
-        inner: usize,
-    },
+    Swap { first: usize, second: usize, inner: usize },
     /// Takes a run of each of its inputs in turn. These are the runs' lengths.
     Concat(Vec<usize>),
 }
 
+/// A function of one value.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Unary {
+#[non_exhaustive]
+#[allow(missing_docs, reason = "they are named as in ONNX")]
+pub enum Unary {
     Clip {
         low: f32,
         high: f32,
@@ -103,11 +77,15 @@ pub(crate) enum Unary {
 }
 
 impl Unary {
+    /// The larger of the value and 0.
     pub const RELU: Self = Self::Clip { low: 0.0, high: f32::INFINITY };
 }
 
+/// A function of two values.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Binary {
+#[non_exhaustive]
+#[allow(missing_docs, reason = "they are named as in ONNX")]
+pub enum Binary {
     Add,
     Sub,
     Mul,
@@ -120,17 +98,26 @@ pub(crate) enum Binary {
     Keep,
 }
 
+/// One step of a program.
 #[derive(Clone, Debug)]
-pub(crate) struct Node {
+#[non_exhaustive]
+pub struct Node {
+    /// What it computes.
     pub op: Op,
     /// Earlier nodes.
     pub inputs: Vec<usize>,
     /// The number of its values for one sample.
     pub len: usize,
+    /// The file's operator that it is a part of, if there is one.
+    pub operator: Option<Arc<str>>,
 }
 
 impl Node {
-    pub fn is_constant(&self) -> bool {
+    pub(crate) fn new(op: Op, inputs: Vec<usize>, len: usize) -> Self {
+        Self { op, inputs, len, operator: None }
+    }
+
+    pub(crate) fn is_constant(&self) -> bool {
         matches!(self.op, Op::Constant(_))
     }
 }
@@ -161,7 +148,7 @@ impl Program {
     pub fn followed_by(&self, op: Op, len: usize) -> Self {
         let last = self.nodes.len() - 1;
         let mut longer = Self { nodes: self.nodes.clone(), last_readers: self.last_readers.clone() };
-        longer.nodes.push(Node { op, inputs: vec![last], len });
+        longer.nodes.push(Node::new(op, vec![last], len));
         longer.last_readers[last] = last + 1;
         longer.last_readers.push(0);
         longer

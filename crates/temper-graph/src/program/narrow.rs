@@ -28,7 +28,7 @@ pub(super) fn narrow(nodes: Vec<Node>) -> (Vec<Node>, usize) {
             let old = std::mem::replace(input, numbers[*input]);
             if is_narrowed[index] && !is_narrowed[old] {
                 let op = Op::Along { taps: taps.clone(), inner: lens[old] / taps.sources };
-                rebuilt.push(Node { op, inputs: vec![*input], len: kept_len(lens[old]) });
+                rebuilt.push(Node::new(op, vec![*input], kept_len(lens[old])));
                 *input = rebuilt.len() - 1;
             }
         }

@@ -9,7 +9,7 @@ const MAX_TAPS: usize = 1 << 24;
 
 /// For each place of the output, the places of the input that it sums, each with its weight.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Taps {
+pub struct Taps {
     /// The input's length.
     pub sources: usize,
     /// Where each place's taps start, and where the last one's end.
@@ -18,7 +18,7 @@ pub(crate) struct Taps {
 }
 
 impl Taps {
-    pub fn new<I: IntoIterator<Item = (usize, f32)>>(
+    pub(crate) fn new<I: IntoIterator<Item = (usize, f32)>>(
         sources: usize,
         places: usize,
         mut taps_of: impl FnMut(usize) -> I,
@@ -37,7 +37,7 @@ impl Taps {
     }
 
     /// Each place copies one source, or is 0.
-    pub fn picking(
+    pub(crate) fn picking(
         sources: usize,
         places: usize,
         source_of: impl Fn(usize) -> Option<usize>,
@@ -46,7 +46,7 @@ impl Taps {
     }
 
     /// One place, which sums all sources with this `weight`.
-    pub fn summing(sources: usize, weight: f32) -> Checked<Self> {
+    pub(crate) fn summing(sources: usize, weight: f32) -> Checked<Self> {
         Self::new(sources, 1, |_| (0..sources).map(|source| (source, weight)))
     }
 
@@ -56,17 +56,18 @@ impl Taps {
     }
 
     /// The number of all taps.
-    pub fn count(&self) -> usize {
+    pub(crate) fn count(&self) -> usize {
         self.taps.len()
     }
 
+    /// The sources of one `place`, each with its weight.
     #[inline(always)]
     pub fn of(&self, place: usize) -> &[(usize, f32)] {
         &self.taps[self.starts[place]..self.starts[place + 1]]
     }
 
     /// The map that takes the output's gradient to the input's.
-    pub fn transposed(&self) -> Self {
+    pub(crate) fn transposed(&self) -> Self {
         let entries = (0..self.places())
             .flat_map(|place| self.of(place).iter().map(move |(source, weight)| (*source, (place, *weight))));
         let mut entries = Vec::from_iter(entries);
@@ -77,14 +78,14 @@ impl Taps {
     }
 
     /// The sources, if it only copies a run of them.
-    pub fn run(&self) -> Option<Range<usize>> {
+    pub(crate) fn run(&self) -> Option<Range<usize>> {
         let (first, _) = *self.taps.first()?;
         let copies = (0..self.places()).all(|place| self.of(place) == [(first + place, 1.0)]);
         copies.then_some(first..first + self.places())
     }
 
     /// The weight, if it only sums all sources alike.
-    pub fn common_weight(&self) -> Option<f32> {
+    pub(crate) fn common_weight(&self) -> Option<f32> {
         let (_, weight) = *self.taps.first()?;
         let sums_all = self.taps.iter().copied().eq((0..self.sources).map(|source| (source, weight)));
         (self.places() == 1 && sums_all).then_some(weight)

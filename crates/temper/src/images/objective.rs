@@ -4,14 +4,16 @@ use std::fmt;
 
 use adversarial::{AdversarialTraining, Norm};
 use burn::module::Module;
-use burn::tensor::Tensor;
+use burn::tensor::{Int, Tensor};
+use certify::{CertifiedTraining, Region, Smoothing};
 use serde::{Deserialize, Serialize};
-use sumaug::Mixed;
+use sumaug::{Clipping, Mixed};
+use temper_models::{ImageInput, Network, NetworkName};
 use temper_train::Outputs;
 
-use crate::Result;
 use crate::audit::NormName;
 use crate::settings::Invalid;
+use crate::{Error, Result};
 
 /// A way to train, by its name in a config.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,6 +29,44 @@ pub enum TrainingName {
     Pgd,
     /// With the loss of TRADES.
     Trades,
+    /// On interval bounds.
+    Ibp,
+    /// On CROWN's bounds, which give way to intervals as ε rises.
+    CrownIbp,
+    /// On images with Gaussian noise, for smoothing.
+    Noise,
+}
+
+impl TrainingName {
+    /// Whether it trains on bounds.
+    pub fn is_bounded(self) -> bool {
+        matches!(self, Self::Ibp | Self::CrownIbp)
+    }
+
+    /// The limit on its gradients.
+    pub fn clipping(self) -> Option<Clipping> {
+        self.is_bounded().then_some(Clipping::Norm(10.0))
+    }
+
+    /// A fresh `network` with the starting weights that suit it.
+    pub fn start(self, network: Network) -> Network {
+        if self.is_bounded() { certify::initialize(network) } else { network }
+    }
+
+    /// Refuses a `network`, which the config names by `key`, or a `norm` that it cannot train.
+    pub fn check_use(
+        self,
+        key: &'static str,
+        network: NetworkName,
+        norm: NormName,
+    ) -> std::result::Result<(), Invalid> {
+        let is_residual = matches!(network, NetworkName::WideResNet(..));
+        let problem = format_args!("names {network}, but {self} trains only small-cnn, lenet, mlp and t-nn");
+        Invalid::unless(!self.is_bounded() || !is_residual, key, problem)?;
+        let problem =
+            format_args!("must be linf to train by {self}; for l2, train on noise and certify by smoothing");
+        Invalid::unless(!self.is_bounded() || norm == NormName::Linf, "norm", problem)
+    }
 }
 
 impl fmt::Display for TrainingName {
@@ -51,6 +91,8 @@ pub struct Objective {
     pub steps: usize,
     /// The weight of TRADES's divergence.
     pub trades_beta: f64,
+    /// The standard deviation of the noise.
+    pub sigma: f64,
 }
 
 impl Objective {
@@ -59,6 +101,7 @@ impl Objective {
         Invalid::amount("train_epsilon", self.epsilon)?;
         Invalid::within("ramp_share", self.ramp_share, 0.0..=1.0)?;
         Invalid::count("train_steps", self.steps)?;
+        Invalid::rate("sigma", self.sigma)?;
         Invalid::amount("trades_beta", self.trades_beta)
     }
 
@@ -72,22 +115,54 @@ impl Objective {
         Invalid::unless(epsilon < limit, "train_epsilon", problem)
     }
 
+    /// How far ε has risen at number `step` of `steps`, from 0 to 1.
+    fn ramp(self, [step, steps]: [usize; 2]) -> f64 {
+        (step as f64 / (self.ramp_share * steps as f64)).min(1.0)
+    }
+
+    /// As [`loss`](Self::loss), for a training [on bounds](TrainingName::is_bounded), which must see the layers of the
+    /// `network` and how its `input` is normalised.
+    ///
+    /// # Errors
+    /// If bounds cannot train the network, or the norm is not L∞.
+    pub fn bounded_loss(
+        self,
+        network: &Network,
+        input: &ImageInput,
+        (images, labels): (Tensor<4>, Tensor<1, Int>),
+        progress: [usize; 2],
+    ) -> Result<Tensor<1>> {
+        let mut layers =
+            network.layers().ok_or(Error::Mismatch("bounds cannot train this network".into()))?;
+        layers.insert(0, input.layer());
+        let region = Region::new(self.norm.into(), self.epsilon)?;
+        let training = match self.training {
+            TrainingName::CrownIbp => CertifiedTraining::crown_ibp(region),
+            _ => CertifiedTraining::ibp(region),
+        };
+        Ok(training?.loss(&layers, images, labels, self.ramp(progress))?)
+    }
+
     /// The loss, `[1]`, of number `step` of `steps`, from 1, on a `batch` of images from 0 to 1.
     ///
     /// # Errors
-    /// If a setting is out of range, or `forward` fails.
+    /// If a setting is out of range, `forward` fails, or the training needs [`bounded_loss`](Self::bounded_loss).
     pub fn loss<M: Module, O: Outputs>(
         self,
         model: &M,
         forward: impl Fn(&M, Tensor<4>) -> O,
         Mixed { inputs, targets }: Mixed<4>,
-        [step, steps]: [usize; 2],
+        progress: [usize; 2],
     ) -> Result<Tensor<1>> {
-        let threat =
-            self.norm.threat(self.epsilon * (step as f64 / (self.ramp_share * steps as f64)).min(1.0))?;
+        let threat = self.norm.threat(self.epsilon * self.ramp(progress))?;
         let step_size = 2.5 * threat.epsilon() / self.steps as f64;
         let training = match self.training {
-            TrainingName::Plain => {
+            TrainingName::Ibp | TrainingName::CrownIbp => {
+                return Err(Error::Mismatch(format!("{} needs the network's layers", self.training)));
+            }
+            TrainingName::Plain | TrainingName::Noise => {
+                let is_noisy = self.training == TrainingName::Noise;
+                let inputs = if is_noisy { Smoothing::new(self.sigma)?.noisy(inputs) } else { inputs };
                 let logits =
                     forward(model, inputs.autodiff()).into_result().map_err(adversarial::Error::from)?;
                 return Ok(targets.cross_entropy(logits));

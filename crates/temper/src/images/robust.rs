@@ -1,5 +1,6 @@
 //! An image classifier from scratch, trained against attacks.
 
+use burn::tensor::Tensor;
 use serde::{Deserialize, Serialize};
 use sumaug::{Batch, CascadeConfig, Length, Mixed, Optimizer, SoftLabels, Stage};
 use temper_data::Augmentation;
@@ -11,9 +12,11 @@ use crate::audit::{AttackName, ImageKind, NormName};
 use crate::checkpoint::Resumption;
 use crate::evaluation::Estimate;
 use crate::fit::Observer;
+use crate::proof::MethodName;
 use crate::settings::{All, Auto, CountOr, Fraction, Invalid, or_auto};
 use crate::{
-    AuditParams, Checkpoints, Device, Error, Event, Fit, Flow, NetworkName, Result, Split, check_collapse,
+    AuditParams, CertifyParams, Checkpoints, Device, Error, Event, Fit, Flow, NetworkName, Result, Split,
+    check_collapse,
 };
 
 /// The share of the progress that training stands for. The rest is the final attack.
@@ -22,7 +25,7 @@ const TRAINING_SHARE: f64 = 0.95;
 /// The parameters of a network that withstands attacks. What is `None` follows from the [kind](ImageKind) of images.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RobustParams {
-    /// The architecture: the small CNN for strokes, and WideResNet-10-2 for photos.
+    /// The architecture: the small CNN for strokes, and WideResNet-10-2 for photos unless it trains on bounds.
     #[serde(with = "or_auto")]
     pub network: Option<NetworkName>,
     /// The way to train.
@@ -38,7 +41,9 @@ pub struct RobustParams {
     pub train_steps: CountOr<Auto>,
     /// The weight of TRADES's divergence.
     pub trades_beta: f64,
-    /// By default as many as make 2,500 steps, but from 10 to 150.
+    /// The standard deviation of the noise, when training on noise.
+    pub sigma: Fraction,
+    /// By default as many as make 2,500 steps, 72,000 for IBP or 18,000 for CROWN-IBP, but from 10 to 150.
     pub epochs: CountOr<Auto>,
     /// Images per step.
     pub batch_size: usize,
@@ -75,6 +80,7 @@ impl Default for RobustParams {
             ramp_share: 0.25,
             train_steps: CountOr::new(None),
             trades_beta: 6.0,
+            sigma: Fraction(0.25),
             epochs: CountOr::new(None),
             batch_size: 50,
             learning_rate: 4e-3,
@@ -105,6 +111,8 @@ pub struct RobustScores {
     pub clean: Estimate,
     /// That under APGD on the cross-entropy.
     pub attacked: Estimate,
+    /// That which intervals prove, after a training on bounds.
+    pub certified: Option<Estimate>,
 }
 
 /// What the parameters come to on some images.
@@ -124,6 +132,7 @@ impl RobustParams {
             ramp_share: self.ramp_share,
             steps: self.train_steps.count().unwrap_or(if kind == ImageKind::Strokes { 7 } else { 3 }),
             trades_beta: self.trades_beta,
+            sigma: self.sigma.0,
         }
     }
 
@@ -137,19 +146,28 @@ impl RobustParams {
         let shape @ [_, height, width] = train.shape();
         let (network, crop_padding) = match kind {
             ImageKind::Strokes => (NetworkName::SmallCnn, 0),
+            ImageKind::Photos(_) if self.training.is_bounded() => {
+                (NetworkName::SmallCnn, height.min(width) / 16)
+            }
             ImageKind::Photos(_) => (NetworkName::WideResNet(10, 2), height.min(width) / 16),
         };
         let steps_per_epoch = train.len().div_ceil(self.batch_size.max(1)).max(1);
+        let steps = match self.training {
+            TrainingName::Ibp => 72_000,
+            TrainingName::CrownIbp => 18_000,
+            _ => 2500,
+        };
         let plan = Plan {
             network: self.network.unwrap_or(network),
             objective: self.objective(kind),
-            epochs: self.epochs.count().unwrap_or((2500 / steps_per_epoch).clamp(10, 150)),
+            epochs: self.epochs.count().unwrap_or((steps / steps_per_epoch).clamp(10, 150)),
             augmentation: Augmentation {
                 flip: self.flip,
                 crop_padding: self.crop_padding.count().unwrap_or(crop_padding),
             },
         };
         plan.objective.check_images(shape)?;
+        self.training.check_use("network", plan.network, self.norm)?;
         Invalid::within("crop_padding", plan.augmentation.crop_padding, 0..=height.min(width) / 2)?;
         architecture("network", plan.network, shape, classes.len())?;
         Ok(plan)
@@ -178,7 +196,10 @@ impl RobustParams {
             Stage { k: 1, learning_rate: self.learning_rate, length: Length::Fixed { epochs: plan.epochs } };
         let config =
             CascadeConfig::new([stage]).with_optimizer(Optimizer::adamw()).with_batch_size(self.batch_size);
-        let mut cascade = config.with_seed(self.seed).init(architecture.init(device)?)?;
+        let mut cascade = config
+            .with_clipping(self.training.clipping())
+            .with_seed(self.seed)
+            .init(self.training.start(architecture.init(device)?))?;
         let steps = plan.epochs * train.len().div_ceil(self.batch_size);
         let mut step = 0;
 
@@ -193,8 +214,13 @@ impl RobustParams {
                 step += 1;
                 observer.tell(Event::Progress(TRAINING_SHARE * step as f64 / steps as f64))?;
                 let labels = batch.samples.iter().map(|sample| train.labels()[*sample]);
+                let inputs = batches.get(batch.samples, batch.seed);
+                if self.training.is_bounded() {
+                    let labels = Tensor::from_data(&Vec::from_iter(labels)[..], device);
+                    return plan.objective.bounded_loss(network, &input, (inputs, labels), [step, steps]);
+                }
                 let targets = SoftLabels::from_labels(labels, classes.len(), device)?;
-                let batch = Mixed { inputs: batches.get(batch.samples, batch.seed), targets };
+                let batch = Mixed { inputs, targets };
                 let forward = |network: &Network, images| network.forward(input.normalize(images));
                 plan.objective.loss(network, forward, batch, [step, steps])
             };
@@ -267,7 +293,20 @@ impl Fit for RobustParams {
             let images = result.robust.len();
             let clean = Estimate::of_share(result.clean_correct, images);
             let attacked = Estimate::of_share(result.robust.iter().filter(|robust| **robust).count(), images);
-            observer.tell(Event::Attacked(&RobustScores { part, images, norm, epsilon, clean, attacked }))?;
+            let prove =
+                || CertifyParams::new(MethodName::Ibp, norm, epsilon).certify(&model, &kept.test, |_| ());
+            let certified = self.training.is_bounded().then(prove).transpose()?.map(|proofs| {
+                Estimate::of_share(proofs.iter().filter(|proof| proof.holds_at(epsilon)).count(), images)
+            });
+            observer.tell(Event::Attacked(&RobustScores {
+                part,
+                images,
+                norm,
+                epsilon,
+                clean,
+                attacked,
+                certified,
+            }))?;
         }
         Ok(model)
     }

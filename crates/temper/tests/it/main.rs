@@ -4,6 +4,7 @@ mod evaluation;
 mod images;
 mod out_of_fold;
 mod pretrained;
+mod proofs;
 mod tables;
 
 fn cpu() -> temper::Device {

@@ -11,50 +11,50 @@ use temper::{AuditParams, NetworkName, PytorchParams, SetUp};
 use temper_data::table::ColumnName;
 use temper_lab::data::ImageSetName;
 
-/// The settings. `docs/adversarial.md` describes each.
+/// The settings. `docs/audit.md` describes each.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Config {
-    pub(super) model: String,
-    pub(super) arch: String,
+    pub(crate) model: String,
+    pub(crate) arch: String,
     /// Which of a file's networks is meant.
-    pub(super) prefix: String,
+    pub(crate) prefix: String,
     /// The classes' folders, in the order of the outputs.
-    pub(super) classes: Vec<ClassName>,
+    pub(crate) classes: Vec<ClassName>,
     #[serde(with = "or_auto")]
-    pub(super) mean: Option<Vec<f32>>,
+    pub(crate) mean: Option<Vec<f32>>,
     #[serde(with = "or_auto")]
-    pub(super) deviation: Option<Vec<f32>>,
-    pub(super) image_size: CountOr<Auto>,
+    pub(crate) deviation: Option<Vec<f32>>,
+    pub(crate) image_size: CountOr<Auto>,
     #[serde(with = "or_auto")]
-    pub(super) dataset: Option<ImageSetName>,
-    pub(super) samples: CountOr<All>,
-    pub(super) attacks: Vec<AttackName>,
-    pub(super) norm: NormName,
+    pub(crate) dataset: Option<ImageSetName>,
+    pub(crate) samples: CountOr<All>,
+    pub(crate) attacks: Vec<AttackName>,
+    pub(crate) norm: NormName,
     #[serde(with = "or_auto")]
-    pub(super) epsilons: Option<Vec<Fraction>>,
+    pub(crate) epsilons: Option<Vec<Fraction>>,
     /// In place of `epsilons`: look for each image's smallest change.
-    pub(super) smallest: bool,
-    pub(super) steps: CountOr<Auto>,
+    pub(crate) smallest: bool,
+    pub(crate) steps: CountOr<Auto>,
     /// 0 is the usual share.
-    pub(super) step_share: Fraction,
-    pub(super) restarts: usize,
-    pub(super) targets: usize,
-    pub(super) queries: usize,
-    pub(super) batch_size: usize,
+    pub(crate) step_share: Fraction,
+    pub(crate) restarts: usize,
+    pub(crate) targets: usize,
+    pub(crate) queries: usize,
+    pub(crate) batch_size: usize,
     /// 0 leaves the model as it was saved.
-    pub(super) tta_lambda: f64,
-    pub(super) tta_draws: usize,
-    pub(super) eot_draws: usize,
-    pub(super) check_gradients: bool,
-    pub(super) save_examples: bool,
-    pub(super) quantize: bool,
-    pub(super) corruptions: Vec<CorruptionName>,
-    pub(super) category_changes: usize,
-    pub(super) fixed: Vec<ColumnName>,
-    pub(super) fail_below: f64,
+    pub(crate) tta_lambda: f64,
+    pub(crate) tta_draws: usize,
+    pub(crate) eot_draws: usize,
+    pub(crate) check_gradients: bool,
+    pub(crate) save_examples: bool,
+    pub(crate) quantize: bool,
+    pub(crate) corruptions: Vec<CorruptionName>,
+    pub(crate) category_changes: usize,
+    pub(crate) fixed: Vec<ColumnName>,
+    pub(crate) fail_below: f64,
     /// How a table is written, and for an ONNX file what it predicts.
     #[serde(flatten)]
-    pub(super) table: TableSource,
+    pub(crate) table: TableSource,
 }
 
 impl Default for Config {
@@ -119,7 +119,7 @@ pub enum Trial {
 }
 
 impl Config {
-    pub(super) fn trials(&self) -> Result<Vec<Trial>, Invalid> {
+    pub(crate) fn trials(&self) -> Result<Vec<Trial>, Invalid> {
         self.audit().check_keys()?;
         Invalid::within("image_size", self.image_size.count().unwrap_or(1), 1..=4096)?;
         Invalid::within("fail_below", self.fail_below, 0.0..=1.0)?;

@@ -30,7 +30,7 @@ pub(super) fn load(
     device: &Device,
     recorded: Option<&str>,
 ) -> Result<Loaded<Target>, Failure> {
-    Invalid::unless(!config.model.is_empty(), "model", "is not set; give the file to attack with --model")?;
+    Invalid::unless(!config.model.is_empty(), "model", "is not set; give the file with --model")?;
     let bytes = std::fs::read(&config.model).map_err(|cause| in_file(config, cause))?;
     let is_named_onnx =
         Path::new(&config.model).extension().is_some_and(|end| end.eq_ignore_ascii_case("onnx"));

@@ -9,7 +9,7 @@ mod trial;
 use std::path::Path;
 
 use burn::tensor::Device;
-use config::{Config, Trial};
+pub(crate) use config::{Config, Trial};
 use temper::audit::{CorruptionName, ImageKind, Subject, TABLE_EPSILONS, TableSubject};
 use temper_lab::{Experiment, Failure, Findings, Invalid, Loaded, Report, Row, TrialContext};
 

@@ -30,6 +30,7 @@ pub struct Config {
     pub(super) ramp_share: f64,
     pub(super) train_steps: usize,
     pub(super) trades_beta: f64,
+    pub(super) sigma: Fraction,
     pub(super) attacks: Vec<AttackName>,
     #[serde(with = "or_auto")]
     pub(super) epsilons: Option<Vec<Fraction>>,
@@ -56,6 +57,7 @@ impl Default for Config {
             ramp_share: 0.25,
             train_steps: 7,
             trades_beta: 6.0,
+            sigma: Fraction(0.25),
             attacks: vec![AttackName::Pgd, AttackName::ApgdCe],
             epsilons: None,
             noise_deviation: 0.4,
@@ -97,6 +99,7 @@ impl Config {
             ramp_share: self.ramp_share,
             steps: self.train_steps,
             trades_beta: self.trades_beta,
+            sigma: self.sigma.0,
         }
     }
 
@@ -127,6 +130,13 @@ impl Config {
             .iter()
             .flat_map(|network| self.trainings.iter().map(move |training| (network, training)))
         {
+            training.check_use("networks", network, self.norm)?;
+            let problem = format_args!("lists {training}, which needs start_k = 1 and star_d = 0");
+            Invalid::unless(
+                !training.is_bounded() || self.start_k == [1] && self.star_d == 0,
+                "trainings",
+                problem,
+            )?;
             trials.extend(self.start_k.iter().flat_map(|&start_k| {
                 (0..self.repeats).map(move |repeat| Trial { network, training, start_k, repeat })
             }));

@@ -6,7 +6,7 @@ use star_ensemble::{Member, Star};
 use sumaug::{Batch, Cascade, CascadeConfig, Length, Mix, Optimizer, SoftLabels, Stage, SumAugmentation};
 use temper_data::ImageSet;
 use temper_lab::Failure;
-use temper_models::Network;
+use temper_models::{ImageInput, Network};
 
 use super::config::{Config, Trial};
 
@@ -41,6 +41,7 @@ impl Recipe<'_> {
     pub fn cascade(&self, frozen: usize, seed: u64) -> Result<Cascade<Star<Network>>, Failure> {
         let network =
             self.trial.network.architecture(self.images.shape(), self.classes, seed)?.init(self.device)?;
+        let training = self.trial.training;
         let stages = self.stages().map(|(k, epochs)| Stage {
             k,
             learning_rate: self.config.learning_rate,
@@ -48,8 +49,9 @@ impl Recipe<'_> {
         });
         let config = CascadeConfig::new(stages)
             .with_optimizer(Optimizer::adam())
+            .with_clipping(training.clipping())
             .with_batch_size(self.config.batch_size);
-        Ok(config.with_seed(seed).init(Star::new(network, frozen, self.device))?)
+        Ok(config.with_seed(seed).init(Star::new(training.start(network), frozen, self.device))?)
     }
 
     /// The loss of number `step`, from 1, on mixtures of `k` images.
@@ -61,11 +63,16 @@ impl Recipe<'_> {
         step: usize,
     ) -> Result<Tensor<1>, Failure> {
         let labels = batch.samples.iter().map(|sample| self.images.labels()[*sample]);
+        let mut objective = self.config.objective(self.trial.training);
+        if objective.training.is_bounded() {
+            let batch = (batch.of(&self.pixels), Tensor::from_data(&Vec::from_iter(labels)[..], self.device));
+            let input = ImageInput::raw(self.images.shape());
+            return Ok(objective.bounded_loss(&star.network, &input, batch, [step, self.steps()])?);
+        }
         let (inputs, labels) =
             (batch.of(&self.pixels), SoftLabels::from_labels(labels, self.classes, self.device)?);
         let mixed = SumAugmentation::new(k)?.mix(inputs, labels, batch.seed)?;
         let forward = |star: &Star<Network>, inputs| star.forward(frozen, Network::forward, inputs);
-        let mut objective = self.config.objective(self.trial.training);
         // A mixture holds only a k-th of each image, which the full size would wipe out.
         objective.epsilon /= k as f64;
         Ok(objective.loss(star, forward, mixed, [step, self.steps()])?)

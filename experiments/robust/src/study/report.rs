@@ -51,6 +51,7 @@ pub(super) fn describe(config: &Config, results: &Table) -> Report {
             x_label: format!("ε in {}", config.norm),
             y_label: "accuracy, %".into(),
             allow_log_y: false,
+            shaded: None,
             series: Series::by(&Table(points.collect()), &keys, "epsilon", "accuracy"),
         }
     };

@@ -5,13 +5,14 @@ use burn::tensor::Distribution;
 use star_ensemble::{Ensemble, Member, Star};
 use sumaug::Archive;
 use temper_data::{ImageSet, Split};
-use temper_lab::{Failure, Row, TrialContext};
+use temper_lab::{Failure, Fraction, Row, TrialContext};
 use temper_models::{ImageInput, Model, Network};
 
 use super::recipe::Recipe;
 use super::{Config, Trial};
 use temper::audit::Budget;
-use temper::{ImageModel, check_collapse, images};
+use temper::proof::MethodName;
+use temper::{CertifyParams, ImageModel, check_collapse, images};
 
 const TEST_BATCH: usize = 128;
 
@@ -52,11 +53,18 @@ pub(super) fn run(
     }
     context.offer_model(|| Ok(model_of(&ensembles[ensembles.len() - 1])?.to_bytes()))?;
     let test = data.test.first(config.samples.count().unwrap_or(usize::MAX));
-    Ok(ensembles
-        .iter()
-        .map(|ensemble| score(config, ensemble, &test, context))
-        .collect::<Result<Vec<_>, _>>()?
-        .concat())
+    let scores = ensembles.iter().map(|ensemble| score(config, ensemble, &test, context));
+    let rows = scores.collect::<Result<Vec<_>, _>>()?.concat();
+    if !trial.training.is_bounded() {
+        return Ok(rows);
+    }
+    let model = model_of(&ensembles[0])?;
+    let with_proofs = |(row, epsilon): (Row, &Fraction)| {
+        let proofs =
+            CertifyParams::new(MethodName::Ibp, config.norm, epsilon.0).certify(&model, &test, |_| ())?;
+        Ok(row.with("certified_correct", proofs.iter().filter(|proof| proof.holds_at(epsilon.0)).count()))
+    };
+    rows.into_iter().zip(config.epsilons().iter().cycle()).map(with_proofs).collect()
 }
 
 fn freeze(star: &Star<Network>) -> Member<4> {

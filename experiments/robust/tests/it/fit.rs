@@ -8,7 +8,7 @@ use temper_testing::{Sandbox, files, number, values, wait_until};
 const FIT: &str = "fit photos.npz --set network=small-cnn --set epochs=12 --set batch_size=8";
 
 /// With `photos.npz`: 60 noisy images, of which the second class's are 0.2 redder.
-fn sandbox() -> Sandbox {
+pub(crate) fn sandbox() -> Sandbox {
     let sandbox = Sandbox::new(env!("CARGO_BIN_EXE_temper-robust"), "");
     let mut file = NpzWriter::new(File::create(sandbox.path("photos.npz")).unwrap());
     let noise = values(60 * 192, 0).into_iter().enumerate();

@@ -1,5 +1,6 @@
 //! `temper-robust` as a user runs it.
 
+mod certify;
 mod fit;
 mod onnx;
 mod program;

@@ -10,12 +10,12 @@ const ATTACK: &str = "attack --model model.onnx --data data.npz --set attacks=fg
 const IMAGES: usize = 40;
 
 /// Image number `index` is this grey in its first channel. None lies on the 8-bit grid.
-fn shade(index: usize) -> f32 {
+pub(crate) fn shade(index: usize) -> f32 {
     0.01251 + 0.025 * index as f32
 }
 
 /// The model's one output is the sigmoid of 200 times the first channel's mean, so it wants inputs around 0.
-fn sandbox(last: &str, label: impl Fn(usize) -> i64) -> Sandbox {
+pub(crate) fn sandbox(last: &str, label: impl Fn(usize) -> i64) -> Sandbox {
     let sandbox = Sandbox::new(env!("CARGO_BIN_EXE_temper-robust"), "");
     let writer = OnnxWriter::default();
     let images = writer.input("images", Element::Float, &[4, 2, 3]);
@@ -33,7 +33,7 @@ fn sandbox(last: &str, label: impl Fn(usize) -> i64) -> Sandbox {
     sandbox
 }
 
-fn is_bright(index: usize) -> i64 {
+pub(crate) fn is_bright(index: usize) -> i64 {
     (shade(index) > 0.5).into()
 }
 

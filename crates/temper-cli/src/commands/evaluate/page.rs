@@ -68,6 +68,7 @@ fn reliability(scores: &ClassEvaluation) -> Figure {
         x_label: "probability".into(),
         y_label: "accuracy".into(),
         allow_log_y: false,
+        shaded: None,
         series: vec![
             Series {
                 label: "model".into(),
@@ -121,6 +122,7 @@ fn residuals(scores: &AmountEvaluation) -> Figure {
         x_label: "prediction".into(),
         y_label: "residual".into(),
         allow_log_y: false,
+shaded: None,
         series: vec![Series { label: "model".into(), points }, Series { label: "no error".into(), points: zero.into() }],
     }
 }

@@ -8,6 +8,7 @@ mod shapes;
 mod windows;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use call::Call;
 use onnx_ir::{NodeProto, TensorProto};
@@ -62,6 +63,7 @@ pub(super) fn lower(model: &OnnxModel, shape: &[usize]) -> Result<(Vec<Node>, Va
         );
     }
     for node in &graph.node {
+        let first = builder.nodes.len();
         let outputs = lower_node(&mut builder, node, &values, opset).map_err(|problem| Error::Node {
             operator: node.op_type.clone(),
             name: [&node.name]
@@ -72,6 +74,8 @@ pub(super) fn lower(model: &OnnxModel, shape: &[usize]) -> Result<(Vec<Node>, Va
                 .unwrap_or_default(),
             problem,
         })?;
+        let operator = Arc::<str>::from(node.op_type.as_str());
+        builder.nodes[first..].iter_mut().for_each(|part| part.operator = Some(operator.clone()));
         values.extend(node.output.iter().map(String::as_str).zip(outputs));
     }
     let output = finish(&mut builder, values.get(model.output.as_str()), shape[0]).map_err(Error::File)?;

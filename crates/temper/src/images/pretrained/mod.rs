@@ -37,7 +37,7 @@ pub struct PretrainedParams {
     pub mean: Option<Vec<f32>>,
     /// What they are then divided by.
     pub deviation: Option<Vec<f32>>,
-    /// Whether to go on and train the weights of a ResNet.
+    /// Whether to go on and train the weights of a ResNet, with the cascade and without. The better is kept.
     pub fine_tune: bool,
     /// The cascade's first K. With 1, no cascade is tried.
     pub start_k: usize,
@@ -93,7 +93,7 @@ impl PretrainedParams {
             validation_share: 0.0,
             steps: None,
             batch_size: 16,
-            learning_rate: 1e-4,
+            learning_rate: 3e-5,
             crop_padding: 4,
             seed: 0,
             device: None,
@@ -168,7 +168,8 @@ impl Fit for PretrainedParams {
             temper_data::split::hold_out(&all, Some(data.train.labels()), self.validation_share, self.seed);
         let mut passes = self.views() * kept.len() + held.len() + data.test.len();
         if self.fine_tune {
-            passes += self.views() * kept.len() + tuning::passes(self, kept.len());
+            passes +=
+                tuning::starts(self).len() * (self.views() * kept.len() + tuning::passes(self, kept.len()));
         }
         Work { params: self, data, kept, device, observer, resumption, passes: [0, passes] }
             .run(backbone, &held)
@@ -181,7 +182,7 @@ impl Work<'_, '_> {
         let mut backbone = self.settle_normalisation(backbone)?;
         // All that is finished, for later checkpoints.
         let mut state = Archive::default();
-        let mut features = self.training_features(&backbone, "features", &mut state)?;
+        let features = self.training_features(&backbone, "features", &mut state)?;
         let labels = Vec::from_iter(self.kept.iter().map(|image| data.train.labels()[*image]));
         let folds = selection::folds(&features, &labels, self.params.seed);
         let heads_on = |features: &Features| {
@@ -194,13 +195,24 @@ impl Work<'_, '_> {
         }
         if self.params.fine_tune {
             let held_fold = folds.first().map_or(&[][..], Vec::as_slice);
-            backbone = self.fine_tune(&backbone, &heads, &choice, held_fold, &mut state)?;
-            features = self.training_features(&backbone, "tuned_features", &mut state)?;
-            let tuned = Heads::new(&features, &labels, data.classes.len(), self.params, &self.device);
-            if let Some(scores) = tuning::recalibrate(&mut choice, [&heads, &tuned], held_fold)? {
-                self.observer.tell(Event::Tuned(&scores))?;
+            let mut tunings = Vec::new();
+            for start_k in tuning::starts(self.params) {
+                let tuned = self.fine_tune((&backbone, start_k), &heads, &choice, held_fold, &mut state)?;
+                let features =
+                    self.training_features(&tuned, &format!("features from {start_k}"), &mut state)?;
+                let tuned_heads =
+                    Heads::new(&features, &labels, data.classes.len(), self.params, &self.device);
+                let mut choice = choice.clone();
+                let scores = tuning::recalibrate(&mut choice, [&heads, &tuned_heads], held_fold, start_k)?;
+                if let Some(scores) = &scores {
+                    self.observer.tell(Event::Tuned(scores))?;
+                }
+                tunings.push((scores.map_or(0.0, |scores| scores.losses[1]), (tuned, tuned_heads, choice)));
             }
-            heads = tuned;
+            // Without a held fold they tie, and the last, which has no cascade, wins.
+            if let Some((_, best)) = tunings.into_iter().rev().min_by(|a, b| a.0.total_cmp(&b.0)) {
+                (backbone, heads, choice) = best;
+            }
         }
         let head = heads.finished(&choice, &[])?;
 

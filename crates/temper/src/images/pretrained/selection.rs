@@ -33,6 +33,7 @@ pub struct HeadScores {
 }
 
 /// The head to train on all images.
+#[derive(Clone)]
 pub(super) struct Choice {
     pub recipe: Recipe,
     /// The factor on its logits.

@@ -28,6 +28,8 @@ const BYTES_PER_PIXEL_AND_FEATURE: f64 = 2.0;
 pub struct TuningScores {
     /// The number of those images.
     pub images: usize,
+    /// The first K of the tuning. With 1, it had no cascade.
+    pub start_k: usize,
     /// The accuracy before and after.
     pub accuracies: [Estimate; 2],
     /// The calibrated log loss before and after.
@@ -50,11 +52,16 @@ pub(super) fn passes(params: &PretrainedParams, images: usize) -> usize {
     PASSES_PER_STEP * pace(params, images).steps * params.batch_size
 }
 
+/// The first K of each tuning that is tried: that of the cascade, and 1.
+pub(super) fn starts(params: &PretrainedParams) -> Vec<usize> {
+    [params.start_k].into_iter().filter(|k| *k > 1).chain([1]).collect()
+}
+
 impl Work<'_, '_> {
-    /// The backbone, tuned on all images but those `held`. `state` gains the finished training.
+    /// The backbone, tuned from `start_k` on all images but those `held`. `state` gains its weights.
     pub(super) fn fine_tune(
         &mut self,
-        backbone: &Backbone,
+        (backbone, start_k): (&Backbone, usize),
         heads: &Heads<'_>,
         choice: &Choice,
         held: &[usize],
@@ -69,13 +76,18 @@ impl Work<'_, '_> {
         check_batch(params.batch_size, seen.len(), shape, each as u64, &self.device)?;
 
         let pace = Pace { images: seen.len(), ..pace(params, self.kept.len()) };
-        let config = pace.cascade(params.start_k, params.learning_rate).with_optimizer(Optimizer::adamw());
+        let config = pace.cascade(start_k, params.learning_rate).with_optimizer(Optimizer::adamw());
         let passes_per_step = passes(params, self.kept.len()) / pace.steps_of(&config);
         let classifier = Classifier { backbone: resnet.clone(), head: heads.finished(choice, held)? };
         let mut cascade = config.with_seed(params.seed).init(classifier)?;
         let mut steps_done = 0;
+        let name = format!("tuned from {start_k}");
+        let mut finished = None;
         self.resumption.restore(|archive| {
-            if archive.has_note("cascade/steps") {
+            if archive.has_note(&name) {
+                steps_done = archive.note(&name)?;
+                finished = Some(archive.module_like(&name, resnet)?);
+            } else if archive.note("start_k").is_ok_and(|own: usize| own == start_k) {
                 steps_done = archive.note("cascade/steps")?;
                 cascade.restore(archive)?;
             }
@@ -86,7 +98,7 @@ impl Work<'_, '_> {
         let augmentation =
             Augmentation { flip: params.flip, crop_padding: params.crop_padding.min(height / 2) };
         let mut last_loss = 0.0;
-        loop {
+        while finished.is_none() {
             let loss = |classifier: &Classifier, batch: Batch<'_>, k| {
                 self.advance(passes_per_step)?;
                 let chosen = Vec::from_iter(batch.samples.iter().map(|sample| seen[*sample]));
@@ -110,14 +122,21 @@ impl Work<'_, '_> {
             };
             let Some(progress) = cascade.next_epoch(seen.len(), loss, |_| Ok(0.0))? else { break };
             last_loss = progress.loss;
-            self.resumption.offer(|| cascade.checkpoint().joined(state))?;
+            steps_done = progress.steps;
+            self.resumption.offer(|| {
+                let mut archive = cascade.checkpoint().joined(state);
+                archive.put_note("start_k", start_k);
+                archive
+            })?;
             if progress.ended_stage {
                 self.observer.tell(Event::Stage(progress))?;
             }
         }
         LossWatch::of_classes(heads.labels).check(last_loss)?;
-        *state = cascade.checkpoint().joined(state);
-        Ok(backbone.with_resnet(cascade.model().backbone.valid())?)
+        let tuned = finished.unwrap_or_else(|| cascade.model().backbone.valid());
+        state.put_module(&name, &tuned);
+        state.put_note(name, steps_done);
+        Ok(backbone.with_resnet(tuned)?)
     }
 }
 
@@ -126,6 +145,7 @@ pub(super) fn recalibrate(
     choice: &mut Choice,
     heads: [&Heads<'_>; 2],
     held: &[usize],
+    start_k: usize,
 ) -> Result<Option<TuningScores>> {
     if held.is_empty() {
         return Ok(None);
@@ -135,6 +155,7 @@ pub(super) fn recalibrate(
     choice.sharpness = after.sharpness;
     Ok(Some(TuningScores {
         images: held.len(),
+        start_k,
         accuracies: [before.accuracy, after.accuracy],
         losses: [before.loss, after.loss],
     }))

@@ -44,6 +44,7 @@ impl Facts<'_> {
             x_label: "severity".into(),
             y_label: label.into(),
             allow_log_y: false,
+            shaded: None,
             series: groups.iter().map(curve).collect(),
         });
         if report.verdict.is_none() {

@@ -118,6 +118,7 @@ impl Facts<'_> {
             },
             y_label: y_label.into(),
             allow_log_y: false,
+            shaded: None,
             series: named.chunk_by(|a, b| a.0 == b.0).map(curve).collect(),
         }
     }

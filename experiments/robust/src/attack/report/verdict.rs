@@ -1,10 +1,10 @@
 //! What the report says in words.
 
-use temper::audit::NormName;
 use temper::evaluation::{Estimate, significant};
 use temper_lab::{Fraction, Table};
 
 use super::{Facts, Target, count};
+use crate::rows::freedom_on_images;
 
 /// A model holds up if it keeps this share of its right answers, and partly if it keeps the second.
 const HOLDS: [f64; 2] = [0.9, 0.5];
@@ -12,26 +12,14 @@ const HOLDS: [f64; 2] = [0.9, 0.5];
 impl Facts<'_> {
     /// What the attacker may do, as the rest of "an attacker who may".
     fn freedom(&self, epsilon: f64) -> String {
+        let Target::Table(subject) = self.target else { return freedom_on_images(self.config.norm, epsilon) };
+        let categories = match subject.category_changes() {
+            0 => String::new(),
+            1 => " and change one category".into(),
+            many => format!(" and change {many} categories"),
+        };
         let size = Fraction(epsilon).short();
-        match (self.target, self.config.norm) {
-            (Target::Table(subject), _) => {
-                let categories = match subject.category_changes() {
-                    0 => String::new(),
-                    1 => " and change one category".into(),
-                    many => format!(" and change {many} categories"),
-                };
-                format!("move each number by up to {size} of its column's standard deviation{categories}")
-            }
-            (_, NormName::Linf) => {
-                format!("change each pixel by up to {} % of its range", significant(100.0 * epsilon, 2))
-            }
-            (_, NormName::L2) => {
-                format!("add to an image a pattern of length {size}, where black to white is 1")
-            }
-            (_, NormName::L1) => {
-                format!("change an image by as much as turning {size} of its values from black to white")
-            }
-        }
+        format!("move each number by up to {size} of its column's standard deviation{categories}")
     }
 
     pub(super) fn verdict(&self, epsilon: f64) -> String {
