@@ -64,7 +64,11 @@ pub fn check_gradients<const D: usize>(
     let run = |attack: &dyn crate::Attack<D>| {
         evaluate(classifier, attack, inputs.clone(), labels.clone(), samples.max(1))
     };
-    let pgd = |threat: Threat| run(&GradientAttack::pgd(threat, STEPS, threat.epsilon() / 10.0)?);
+    let pgd = |threat: Threat| match threat.norm() {
+        // Plain steps are so weak in L1 that a random search would beat them on sound gradients too.
+        Norm::L1 => run(&crate::Apgd::cross_entropy(threat)),
+        _ => run(&GradientAttack::pgd(threat, STEPS, threat.epsilon() / 10.0)?),
+    };
     let iterative = match pgd(threat) {
         Err(Error::NoGradient) => return Ok(vec![Masking::ZeroGradients(samples)]),
         outcome => outcome?,

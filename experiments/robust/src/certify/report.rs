@@ -17,6 +17,10 @@ struct Bracket {
     unbroken: usize,
 }
 
+fn point(epsilon: f64, mean: f64) -> (f64, Stat) {
+    (epsilon, Stat { mean, deviation: None })
+}
+
 fn is_smoothed(row: &Row) -> bool {
     row.text("method") == Some(&MethodName::Smoothing.to_string())
 }
@@ -97,8 +101,18 @@ impl Facts<'_> {
         })
     }
 
-    fn curves(&self) -> Figure {
-        let point = |epsilon: f64, mean: f64| (epsilon, Stat { mean, deviation: None });
+    fn figure(&self, name: &str, caption: &str, series: Vec<Series>) -> Figure {
+        Figure {
+            name: name.into(),
+            caption: caption.into(),
+            x_label: format!("ε in {}", self.config.norm()),
+            y_label: "accuracy, %".into(),
+            series,
+            ..Figure::default()
+        }
+    }
+
+    fn band(&self) -> Figure {
         let edge = |label: &str, count: fn(&Bracket) -> usize| Series {
             label: label.into(),
             points: self
@@ -107,34 +121,24 @@ impl Facts<'_> {
                 .map(|bracket| point(bracket.epsilon, self.per_cent(count(bracket))))
                 .collect(),
         };
-        let mut series = Vec::new();
-        if !self.brackets.is_empty() {
-            let upper = if self.config.attacks.is_empty() { "clean" } else { "under attack" };
-            series
-                .extend([edge(upper, |bracket| bracket.unbroken), edge("proved", |bracket| bracket.proved)]);
-        }
-        let shaded = (!series.is_empty()).then_some([0, 1]);
-        for (_, Table(rows)) in self.results.group_by(&["method"]) {
+        let upper = if self.config.attacks.is_empty() { "clean" } else { "under attack" };
+        let series =
+            vec![edge(upper, |bracket| bracket.unbroken), edge("certified", |bracket| bracket.proved)];
+        let caption = "Accuracy against the size of the change that is allowed. The truth lies in the shaded band, which is open.";
+        Figure { shaded: Some([0, 1]), ..self.figure("accuracy-by-epsilon", caption, series) }
+    }
+
+    fn curves(&self) -> Figure {
+        let curve = |(_, Table(rows)): (Row, Table)| {
+            let certified =
+                |row: &Row| point(row.number("epsilon").unwrap_or(0.0), per_cent(row, "certified_correct"));
             let mut points = vec![point(0.0, per_cent(&rows[0], "clean_correct"))];
-            points.extend(
-                rows.iter().map(|row| {
-                    point(row.number("epsilon").unwrap_or(0.0), per_cent(row, "certified_correct"))
-                }),
-            );
+            points.extend(rows.iter().map(certified));
             points.sort_by(|a, b| a.0.total_cmp(&b.0));
-            series.push(Series { label: label(&rows[0]).into(), points });
-        }
-        let band =
-            if shaded.is_some() { " The model's true robust accuracy lies in the shaded band." } else { "" };
-        Figure {
-            name: "accuracy-by-epsilon".into(),
-            caption: format!("Certified accuracy against the size of the change that is allowed.{band}"),
-            x_label: format!("ε in {}", self.config.norm()),
-            y_label: "accuracy, %".into(),
-            series,
-            shaded,
-            ..Figure::default()
-        }
+            Series { label: label(&rows[0]).into(), points }
+        };
+        let series = self.results.group_by(&["method"]).into_iter().map(curve).collect();
+        self.figure("certified-by-method", "The accuracy that each method certifies.", series)
     }
 
     fn by_method(&self) -> SummaryTable {
@@ -206,7 +210,7 @@ pub(super) fn describe(
         verdict,
         headline: facts.headline(),
         introduction: facts.introduction()?,
-        figures: vec![facts.curves()],
+        figures: vec![facts.band(), facts.curves()],
         tables: vec![facts.by_method()],
         files: Vec::from_iter((!attacks.is_empty()).then_some(("attacks.csv", Table(attacks)))),
         failure: accuracy.map(|accuracy| {

@@ -40,7 +40,7 @@ impl Facts<'_> {
         };
         report.figures.push(Figure {
             name: "corruptions".into(),
-            caption: format!("The model under each corruption, at the severities{source}."),
+            caption: format!("The model under each corruption, at the five severities{source}."),
             x_label: "severity".into(),
             y_label: label.into(),
             allow_log_y: false,
