@@ -5,15 +5,11 @@ The ratio is the fastest peer's time over Temper's. Needs scripts/requirements.t
 """
 
 import argparse
-import csv
-import statistics
-import subprocess
+import os
 import sys
-from collections import defaultdict
 from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
-NOT_PEERS = ("temper", "bound")
+from timings import Times, measure, print_table
 
 
 def main() -> None:
@@ -28,20 +24,11 @@ def main() -> None:
     ours = ["cargo", "run", "--quiet", "--release", "--bin", arguments.suite]
     ours += ["--features", arguments.backend.split(":")[0], "--", "--backend", arguments.backend]
     theirs = [sys.executable, f"benches/peers/{arguments.suite}.py", "--device", arguments.device]
-    times: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    os.chdir(Path(__file__).parents[1])
+    times: Times = {}
     for command in [ours, theirs] * arguments.rounds:
-        output = subprocess.check_output(command + arguments.prefixes, cwd=ROOT, text=True)
-        for row in csv.DictReader(output.splitlines()):
-            times[row["case"]][row["peer"]].append(float(row["ms"]))
-
-    columns = list(dict.fromkeys(peer for peers in times.values() for peer in peers))
-    print("| case, ms |", " | ".join(columns), "| ratio |")
-    print("| --- |" + " ---: |" * (len(columns) + 1))
-    for case, peers in times.items():
-        medians = {peer: statistics.median(values) for peer, values in peers.items()}
-        fastest = min(ms for peer, ms in medians.items() if peer not in NOT_PEERS)
-        cells = [f"{medians[peer]:.3f}" if peer in medians else "" for peer in columns]
-        print(f"| `{case}` |", " | ".join(cells), f"| {fastest / medians['temper']:.1f}× |")
+        measure(command + arguments.prefixes, times)
+    print_table(times)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import numpy as np
 import pywt
 from mprod import generate_dct, m_prod, tensor_mtranspose, x_m3
 from mprod.decompositions import svdm
+from mprod.dimensionality_reduction import TCAM
 from numpy.typing import NDArray
 from safetensors.numpy import save_file
 from scipy import fft
@@ -108,6 +109,18 @@ def main() -> None:
             fast = {"dct": generate_dct(c), "fourier": (fft.fft, fft.ifft)}.get(name)
             product = m_prod(a, b, *(fast or pair(haar(np.eye(c)).T))).real
             fixtures |= {f"{name}-{c}/a": a, f"{name}-{c}/b": b, f"{name}-{c}/product": product}
+
+    samples, new = rng.normal(size=(9, 4, TUBE)) + 3, rng.normal(size=(2, 4, TUBE))
+    tcam = TCAM(*generate_dct(TUBE), n_components=0.6).fit(samples)
+    scores = tcam.transform(new)
+    fixtures |= {
+        "tcam/samples": samples,
+        "tcam/new": new,
+        "tcam/scores": scores,
+        "tcam/loadings": tcam.mode2_loadings,
+        "tcam/variance": tcam.explained_variance_ratio_,
+        "tcam/reconstructed": tcam.inverse_transform(scores),
+    }
 
     TARGET.parent.mkdir(exist_ok=True)
     save_file({key: np.ascontiguousarray(value) for key, value in fixtures.items()}, TARGET)

@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 import torch
-from networks import Rfnn, lenet, wide_resnet
-from timing import Peers, Step, median_ms, report, selected
+from networks import Rfnn, lenet, small_cnn, wide_resnet
+from timing import Peers, Step, arguments, median_ms, report, selected
 from torch import nn
 from torch.nn import functional as F
 
@@ -24,13 +24,15 @@ Rule = Callable[..., torch.optim.Optimizer]
 Loss = Callable[[list[Array], Array], Array]
 TUBE = 28
 EPSILON = 16 / 255
+LAYOUTS = {"torch": torch.contiguous_format, "torch-nhwc": torch.channels_last}
 
 
-def tnn(width: int, batch: int, rank: int | None = None) -> Peers:
+def tnn(width: int, batch: int, rank: int | None = None, nuclear: float = 0) -> Peers:
     """FGSM, then one update. Activations are [tube, batch, feature].
 
     Without a rank, this is SGD on weights kept in the transformed domain. With one, it is the gap
     study's step: Adam on factors kept in the original domain, but without the norm bound.
+    The nuclear norms enter the update's loss with the weight `nuclear`.
     """
     rng = np.random.default_rng(0)
     sizes = [(d, width) if rank is None else (d, rank, width) for d in (28, width, width)]
@@ -63,14 +65,18 @@ def tnn(width: int, batch: int, rank: int | None = None) -> Peers:
             clean = x.clone().requires_grad_()
             (grad,) = torch.autograd.grad(loss([p.detach() for p in params], clean), clean)
             optimizer.zero_grad()
-            loss(params, (x + EPSILON * grad.sign()).clamp(0, 1)).backward()
+            total = loss(params, (x + EPSILON * grad.sign()).clamp(0, 1))
+            if nuclear:
+                total = total + nuclear * sum(torch.linalg.svdvals(w).sum() for w in params[:-1])
+            total.backward()
             optimizer.step()
 
         return step
 
     yield "torch", torch_step(loss)
-    torch.compiler.reset()
-    yield "torch.compile", torch_step(torch.compile(loss, dynamic=False))
+    if not arguments().no_compile:
+        torch.compiler.reset()
+        yield "torch.compile", torch_step(torch.compile(loss, dynamic=False))
     try:
         import jax
     except ImportError:
@@ -89,6 +95,10 @@ def tnn(width: int, batch: int, rank: int | None = None) -> Peers:
         params = state[0]
         attacked = (x + EPSILON * jax.numpy.sign(jax.grad(jax_loss, 1)(params, x))).clip(0, 1)
         grads = jax.grad(jax_loss)(params, attacked)
+        if nuclear:
+            for layer, w in enumerate(params[:-1]):
+                u, _, vh = jax.numpy.linalg.svd(w, full_matrices=False)
+                grads[layer] += nuclear * u @ vh
         if rank is None:
             return [[p - 1e-4 * g for p, g in zip(params, grads, strict=True)]]
         updated = map(partial(adam, t=state[3]), params, grads, state[1], state[2])
@@ -118,7 +128,7 @@ def classifier(build: Callable[[], nn.Module], rule: Rule, shape: tuple[int, ...
         F.cross_entropy(model(x), y).backward()
         update.step()
 
-    for name, layout in ("torch", torch.contiguous_format), ("torch-nhwc", torch.channels_last):
+    for name, layout in LAYOUTS.items():
         model = build().to(memory_format=layout)
         x, y = torch.rand(shape).to(memory_format=layout), torch.randint(10, shape[:1])
         yield name, partial(step, model, rule(model.parameters()), x, y)
@@ -159,15 +169,35 @@ def rfnn(features: int, rules: int) -> Peers:
     yield "torch", step
 
 
+def pgd() -> Peers:
+    """Ten steps from a random start on the small CNN."""
+    epsilon = 1e-5
+
+    def attack(model: nn.Module, x: Array, y: Array) -> None:
+        point = (x + epsilon * (2 * torch.rand_like(x) - 1)).clamp(0, 1)
+        for _ in range(10):
+            point.requires_grad_()
+            (grad,) = torch.autograd.grad(F.cross_entropy(model(point), y), point)
+            moved = point.detach() + epsilon / 4 * grad.sign()
+            point = moved.clamp(x - epsilon, x + epsilon).clamp(0, 1)
+
+    for name, layout in LAYOUTS.items():
+        model = small_cnn().requires_grad_(False).to(memory_format=layout)
+        x = torch.rand(256, 1, 28, 28).to(memory_format=layout)
+        yield name, partial(attack, model, x, model(x).argmax(1))
+
+
 NESTEROV = partial(torch.optim.SGD, lr=0.05, momentum=0.9, nesterov=True)
 TNN_SIZES = {"tnn-28": (28, 50), "tnn-128": (128, 80), "tnn-256": (256, 80)}
 CASES: dict[str, Callable[[], Peers]] = {
     **{case: partial(tnn, *size) for case, size in TNN_SIZES.items()},
     **{f"gap-{rank}": partial(tnn, 28, 50, rank) for rank in (4, 28)},
+    "nuclear-128": partial(tnn, 128, 80, nuclear=0.01),
     "mlp": partial(mlp, 0),
     "mlp-star": partial(mlp, 5),
     **{f"rfnn-{d}-{k}": partial(rfnn, d, k) for d in (24, 128) for k in (10, 50)},
     "lenet": partial(classifier, lenet, torch.optim.Adam, (64, 1, 28, 28)),
+    "pgd": pgd,
     "wrn-16-2": partial(classifier, partial(wide_resnet, 16, 2), NESTEROV, (50, 3, 32, 32)),
     "wrn-40-4": partial(classifier, partial(wide_resnet, 40, 4), NESTEROV, (50, 3, 32, 32)),
 }

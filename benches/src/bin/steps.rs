@@ -1,5 +1,6 @@
-//! Times training steps, for the cases of `peers/steps.py`.
+//! Times training steps and an attack, for the cases of `peers/steps.py`.
 
+use adversarial::{Attack, Classifier, Goal, GradientAttack, Threat};
 use burn::tensor::{Distribution, Tensor};
 use fuzzy_nn::RfnnConfig;
 use star_ensemble::Star;
@@ -7,7 +8,7 @@ use sumaug::SoftLabels;
 use temper_benches::{Case, Work};
 use temper_lab::{CountOr, Fraction};
 use temper_models::Architecture;
-use temper_nets::{LeNetConfig, MlpConfig, WideResNetConfig};
+use temper_nets::{LeNetConfig, MlpConfig, SmallCnn, SmallCnnConfig, WideResNetConfig};
 use temper_tnn::{Config, Examples, OptimizerName, Recipe, Trial};
 use temper_train::{Batch, Optimizer, TrainConfig};
 
@@ -20,7 +21,7 @@ fn tnn(name: &str, config: Config, width: usize, rank: Option<usize>) -> Case {
             width,
             rank: CountOr::new(rank),
             train_size: CountOr::new(None),
-            nuclear_weight: 0.0,
+            nuclear_weight: config.nuclear_weights[0],
             repeat: 0,
         };
         let recipe = Recipe::new(&config, &trial, Examples { images, labels })?;
@@ -85,6 +86,19 @@ fn rfnn(features: usize, rules: usize) -> Case {
     (format!("rfnn-{features}-{rules}"), Box::new(set_up))
 }
 
+/// Ten steps of PGD on the small CNN. ε is so small that hardly an image is broken, and so none is spared a step.
+fn pgd() -> Case {
+    let set_up = |device: &_| {
+        let network = SmallCnnConfig::new([1, 28, 28], 10).with_seed(0).init(device)?;
+        let classifier = Classifier::new(&network, SmallCnn::forward);
+        let images = Tensor::<4>::random([256, 1, 28, 28], Distribution::Default, device);
+        let goal = Goal::Untargeted(classifier.logits(images.clone())?.argmax(1).squeeze_dim(1));
+        let attack = GradientAttack::pgd(Threat::linf(1e-5)?, 10, 2.5e-6)?;
+        Ok(Box::new(move || Ok(attack.perturb(&classifier, images.clone(), &goal).map(drop)?)) as Work)
+    };
+    ("pgd".to_owned(), Box::new(set_up))
+}
+
 fn wide_resnet(depth: usize, widen: usize) -> Case {
     let training =
         TrainConfig::new(Optimizer::Sgd { momentum: 0.9, nesterov: true, weight_decay: 0.0 }, 0.05);
@@ -111,6 +125,7 @@ fn main() -> std::process::ExitCode {
         tnn("tnn-256", sgd(80), 256, None),
         tnn("gap-4", Config::default(), 28, Some(4)),
         tnn("gap-28", Config::default(), 28, Some(28)),
+        tnn("nuclear-128", Config { nuclear_weights: vec![0.01], ..sgd(80) }, 128, None),
         mlp("mlp", 0),
         mlp("mlp-star", 5),
         rfnn(24, 10),
@@ -123,6 +138,7 @@ fn main() -> std::process::ExitCode {
             TrainConfig::new(Optimizer::adam(), 1e-3),
             [64, 1, 28, 28],
         ),
+        pgd(),
         wide_resnet(16, 2),
         wide_resnet(40, 4),
     ])

@@ -1,12 +1,14 @@
 //! Fuzzy c-means (Bezdek 1981), in `f64` on the host:
 //! `cₖ = Σᵢ uᵢₖᵐ xᵢ / Σᵢ uᵢₖᵐ` and `uᵢₖ ∝ ‖xᵢ − cₖ‖^(−2 / (m − 1))`, in turn.
 
+use std::slice::ChunksExact;
+
 use burn::tensor::{Tensor, TensorData};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use crate::{Error, Result};
-use temper_kernels::require;
+use temper_kernels::{require, threads};
 
 /// The settings of fuzzy c-means.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -140,20 +142,35 @@ impl CMeansConfig {
         points: &Points,
         memberships: &[f64],
         means: &mut [f64],
-        term: impl Fn(usize, f64) -> f64,
+        term: impl Fn(usize, f64) -> f64 + Sync,
     ) {
-        let (mut sums, mut totals, features) =
-            (vec![0.0; means.len()], vec![0.0; self.clusters], points.features);
-        for (row, memberships) in points.rows().zip(memberships.chunks_exact(self.clusters)) {
-            for (cluster, (sums, membership)) in sums.chunks_exact_mut(features).zip(memberships).enumerate()
+        let features = points.features;
+        let rows = self.rows_per_block(points);
+        let blocks = points.values.chunks(rows * features).zip(memberships.chunks(rows * self.clusters));
+        // A block's sums, and after them its clusters' total weights.
+        let parts = threads::map(blocks, |(values, memberships)| {
+            let mut part = vec![0.0; self.clusters * (features + 1)];
+            let (sums, totals) = part.split_at_mut(self.clusters * features);
+            for (row, memberships) in
+                values.chunks_exact(features).zip(memberships.chunks_exact(self.clusters))
             {
-                let weight = power(*membership, self.fuzziness);
-                totals[cluster] += weight;
-                for (feature, (sum, value)) in sums.iter_mut().zip(row).enumerate() {
-                    *sum += weight * term(cluster * features + feature, *value);
+                for (cluster, (sums, membership)) in
+                    sums.chunks_exact_mut(features).zip(memberships).enumerate()
+                {
+                    let weight = power(*membership, self.fuzziness);
+                    totals[cluster] += weight;
+                    for (feature, (sum, value)) in sums.iter_mut().zip(row).enumerate() {
+                        *sum += weight * term(cluster * features + feature, *value);
+                    }
                 }
             }
+            part
+        });
+        let mut sums = vec![0.0; self.clusters * (features + 1)];
+        for part in parts {
+            sums.iter_mut().zip(part).for_each(|(sum, term)| *sum += term);
         }
+        let totals = &sums[means.len()..];
         for (place, mean) in means.iter_mut().enumerate().filter(|(place, _)| totals[place / features] > 0.0)
         {
             *mean = sums[place] / totals[place / features];
@@ -162,10 +179,28 @@ impl CMeansConfig {
 
     /// Sets the memberships for `centres`, and returns the largest change.
     fn assign(&self, points: &Points, centres: &[f64], memberships: &mut [f64]) -> f64 {
-        let (mut change, mut shares) = (0.0f64, Vec::new());
-        for (row, memberships) in points.rows().zip(memberships.chunks_exact_mut(self.clusters)) {
+        let rows = self.rows_per_block(points);
+        let blocks =
+            points.values.chunks(rows * points.features).zip(memberships.chunks_mut(rows * self.clusters));
+        let changes = threads::map(blocks, |(values, memberships)| {
+            self.assign_rows(values.chunks_exact(points.features), centres, memberships)
+        });
+        changes.into_iter().fold(0.0, f64::max)
+    }
+
+    /// The rows of one task. They follow from the sizes alone, so that no sum depends on the threads.
+    fn rows_per_block(&self, points: &Points) -> usize {
+        const MIN_TERMS: usize = 20_000;
+        const MAX_BLOCKS: usize = 128;
+        (MIN_TERMS / (self.clusters * points.features)).max(points.rows().len().div_ceil(MAX_BLOCKS)).max(32)
+    }
+
+    fn assign_rows(&self, rows: ChunksExact<'_, f64>, centres: &[f64], memberships: &mut [f64]) -> f64 {
+        let mut change = 0.0f64;
+        let mut shares = Vec::new();
+        for (row, memberships) in rows.zip(memberships.chunks_exact_mut(self.clusters)) {
             shares.clear();
-            shares.extend(centres.chunks_exact(points.features).map(|centre| squared_distance(row, centre)));
+            shares.extend(centres.chunks_exact(row.len()).map(|centre| squared_distance(row, centre)));
             // Relative to the nearest centre no power overflows, and a point on a centre belongs to it.
             let nearest = shares.iter().copied().fold(f64::INFINITY, f64::min);
             for share in &mut shares {
@@ -214,7 +249,7 @@ impl Points {
         }
     }
 
-    pub fn rows(&self) -> std::slice::ChunksExact<'_, f64> {
+    pub fn rows(&self) -> ChunksExact<'_, f64> {
         self.values.chunks_exact(self.features)
     }
 

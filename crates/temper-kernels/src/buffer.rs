@@ -14,6 +14,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use burn::tensor::{DType, Shape, TensorData};
 use burn_std::{AccessError, AccessPolicy, AllocationController, AllocationProperty, Bytes};
 
+use crate::threads;
+
 const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
 /// The pool may hold this much beyond the most that was ever in use at once.
@@ -182,6 +184,16 @@ impl Clone for Buffer {
         copy.copy_from_slice(self);
         copy
     }
+}
+
+/// `values` times `factor`: the backward pass of a kernel that gives one number and has saved its slopes.
+pub fn scaled(values: &[f32], factor: f32) -> Buffer {
+    let mut products = Buffer::dirty(values.len());
+    let chunk = threads::stream_chunk(values.len());
+    threads::for_each(products.chunks_mut(chunk).zip(values.chunks(chunk)), |(products, values)| {
+        products.iter_mut().zip(values).for_each(|(product, value)| *product = value * factor);
+    });
+    products
 }
 
 /// A buffer in Burn's hands. It is copied on write, because ndarray clones a tensor's `Bytes`

@@ -44,6 +44,18 @@ pub fn is_cpu(device: &Device) -> bool {
     }
 }
 
+/// The bytes of the largest tensor that the adapter of a GPU `device` allows. A CPU has no such limit.
+pub fn largest_buffer(device: &Device) -> Option<u64> {
+    match device.clone().without_autodiff().as_dispatch() {
+        #[cfg(feature = "wgpu")]
+        burn::backend::DispatchDevice::Cube(device) => {
+            Some(device.client().properties().memory.max_page_size)
+        }
+        #[allow(unreachable_patterns, reason = "the variants depend on Burn's features")]
+        _ => None,
+    }
+}
+
 /// The values of an `f32` tensor as one row-major slice. A contiguous CPU tensor is not copied.
 #[derive(Clone, Debug)]
 pub struct HostTensor {

@@ -29,8 +29,8 @@ pub mod simd;
 pub mod threads;
 pub mod tile;
 
-pub use buffer::{Buffer, trim_buffers, with_scratch};
-pub use host::{HostTensor, is_cpu, on_host, portably};
+pub use buffer::{Buffer, scaled, trim_buffers, with_scratch};
+pub use host::{HostTensor, is_cpu, largest_buffer, on_host, portably};
 pub use kernel::{Input, Kernel, MAX_INPUTS, apply};
 pub use matmul::{Operand, matmul, product};
 pub use outputs::{ForwardError, Outputs, class_logits};

@@ -2,7 +2,10 @@
 
 use burn::tensor::activation::log_softmax;
 use burn::tensor::{Tensor, TensorData};
-use temper_kernels::{HostTensor, Kernel, apply, on_host};
+use temper_kernels::{Buffer, HostTensor, Kernel, apply, on_host, scaled, threads};
+
+/// Terms are summed in blocks of about this many outputs, whatever the number of threads.
+const BLOCK_LEN: usize = 4096;
 
 /// `answers` are values like `outputs` or, with `classes`, a column of the classes' numbers.
 pub(crate) fn mean(outputs: Tensor<2>, answers: Tensor<2>, classes: bool) -> Tensor<1> {
@@ -19,21 +22,25 @@ struct Loss {
 
 impl Kernel for Loss {
     /// The gradient of the sum of the terms, their number, and the outputs' shape.
-    type Saved = (Vec<f32>, usize, [usize; 2]);
+    type Saved = (Buffer, usize, [usize; 2]);
 
     fn forward(&self, inputs: Vec<HostTensor>, _: &[bool]) -> (TensorData, Self::Saved) {
         let (shape @ [_, width], answers) = (inputs[0].dims(), &*inputs[1]);
-        let (mut slopes, mut total) = (inputs[0].to_vec(), 0.0);
-        if self.classes {
-            for (row, class) in slopes.chunks_exact_mut(width).zip(answers) {
-                total += f64::from(cross_entropy(row, *class as usize));
+        let mut slopes = Buffer::dirty(inputs[0].len());
+        let block = BLOCK_LEN.next_multiple_of(width);
+        let answers_per_block = if self.classes { block / width } else { block };
+        let blocks =
+            slopes.chunks_mut(block).zip(inputs[0].chunks(block)).zip(answers.chunks(answers_per_block));
+        let sums = threads::map(blocks, |((slopes, outputs), answers)| {
+            slopes.copy_from_slice(outputs);
+            if self.classes {
+                let rows = slopes.chunks_exact_mut(width).zip(answers);
+                rows.map(|(row, class)| f64::from(cross_entropy(row, *class as usize))).sum::<f64>()
+            } else {
+                slopes.iter_mut().zip(answers).map(|(output, answer)| squared_error(output, *answer)).sum()
             }
-        } else {
-            for (slope, answer) in slopes.iter_mut().zip(answers) {
-                total += f64::from(*slope - answer).powi(2);
-                *slope = 2.0 * (*slope - answer);
-            }
-        }
+        });
+        let total: f64 = sums.into_iter().sum();
         (TensorData::new(vec![(total / answers.len() as f64) as f32], [1]), (slopes, answers.len(), shape))
     }
 
@@ -44,8 +51,15 @@ impl Kernel for Loss {
         _: &[bool],
     ) -> Vec<Option<TensorData>> {
         let scale = gradient[0] / *terms as f32;
-        vec![Some(TensorData::new(Vec::from_iter(slopes.iter().map(|slope| slope * scale)), *shape)), None]
+        vec![Some(scaled(slopes, scale).into_data(*shape)), None]
     }
+}
+
+/// One value's loss. The output becomes its gradient.
+fn squared_error(output: &mut f32, answer: f32) -> f64 {
+    let error = *output - answer;
+    *output = 2.0 * error;
+    f64::from(error).powi(2)
 }
 
 /// One sample's loss. Its logits become their gradient.

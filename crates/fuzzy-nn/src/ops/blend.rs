@@ -1,10 +1,13 @@
 //! `Σ_g softmax_g(scores) · values_g`.
 
+use std::ops::Range;
+
 use burn::tensor::activation::softmax;
 use burn::tensor::{Tensor, TensorData};
+use temper_kernels::gemm::{Layout, MatricesMut};
 use temper_kernels::math::{add_rows, exp};
 use temper_kernels::simd::Isa;
-use temper_kernels::{Buffer, HostTensor, Input, Kernel, apply, on_host};
+use temper_kernels::{Buffer, HostTensor, Input, Kernel, apply, on_host, threads};
 
 /// `scores`: `[groups, rows]`. `values`: `[groups, rows, width]`. Output: `[rows, width]`.
 pub(crate) fn blend(scores: Tensor<2>, values: Tensor<3>) -> Tensor<2> {
@@ -16,27 +19,46 @@ pub(crate) fn blend(scores: Tensor<2>, values: Tensor<3>) -> Tensor<2> {
 
 struct Blend;
 
+/// Rows for each thread. No row depends on another.
+fn rows_per_task([groups, rows, width]: [usize; 3]) -> usize {
+    threads::stream_chunk(groups * rows * width).div_ceil(groups * width)
+}
+
+/// Cuts a `[groups, rows, width]` array into parts of `share` rows, each with its range of rows.
+fn by_rows(
+    values: &mut [f32],
+    shape: [usize; 3],
+    share: usize,
+) -> impl Iterator<Item = (Range<usize>, MatricesMut<'_>)> {
+    let [groups, rows, width] = shape;
+    let all = MatricesMut::new(values, Layout::contiguous([1, groups, rows * width]));
+    let parts = all.into_parts([1, groups, share * width]).into_iter();
+    parts.map(move |([_, _, places], part)| (places.start / width..places.end / width, part))
+}
+
+/// Sets each group's row of `shares` to the softmax over the groups, for the rows `own` of `scores`.
 #[inline(always)]
-fn shares(scores: &[f32], rows: usize) -> Buffer {
-    let (mut largest, mut totals, mut shares) =
-        (vec![f32::MIN; rows], vec![0.0; rows], Buffer::dirty(scores.len()));
+fn softmax_into(shares: &mut MatricesMut<'_>, scores: &HostTensor, own: Range<usize>) {
+    let [groups, rows] = scores.dims();
+    let mut largest = vec![f32::MIN; own.len()];
+    let mut totals = vec![0.0; own.len()];
     for scores in scores.chunks_exact(rows) {
-        for (largest, score) in largest.iter_mut().zip(scores) {
+        for (largest, score) in largest.iter_mut().zip(&scores[own.clone()]) {
             *largest = largest.max(*score);
         }
     }
-    for (shares, scores) in shares.chunks_exact_mut(rows).zip(scores.chunks_exact(rows)) {
-        for ((share, score), largest) in shares.iter_mut().zip(scores).zip(&largest) {
+    for (group, scores) in scores.chunks_exact(rows).enumerate() {
+        let shares = shares.row(0, group);
+        for ((share, score), largest) in shares.iter_mut().zip(&scores[own.clone()]).zip(&largest) {
             *share = if score - largest < super::gaussians::NEGLIGIBLE { 0.0 } else { exp(score - largest) };
         }
+        add_rows(&mut totals, shares);
     }
-    add_rows(&mut totals, &shares);
-    for shares in shares.chunks_exact_mut(rows) {
-        for (share, total) in shares.iter_mut().zip(&totals) {
+    for group in 0..groups {
+        for (share, total) in shares.row(0, group).iter_mut().zip(&totals) {
             *share /= total;
         }
     }
-    shares
 }
 
 impl Kernel for Blend {
@@ -45,19 +67,24 @@ impl Kernel for Blend {
 
     fn forward(&self, mut inputs: Vec<HostTensor>, _: &[bool]) -> (TensorData, Self::Saved) {
         let values = inputs.remove(1);
-        let [_, rows, width] = values.dims();
-        let shares = Isa::current().vectorize(
-            #[inline(always)]
-            || shares(&inputs[0], rows),
-        );
+        let shape @ [groups, rows, width] = values.dims();
+        let isa = Isa::current();
+        let share = rows_per_task(shape);
+        let mut shares = Buffer::dirty(groups * rows);
         let mut output = Buffer::zeroed(rows * width);
-        for (shares, values) in shares.chunks_exact(rows).zip(values.chunks_exact(rows * width)) {
-            for ((output, share), values) in
-                output.chunks_exact_mut(width).zip(shares).zip(values.chunks_exact(width))
-            {
-                output.iter_mut().zip(values).for_each(|(output, value)| *output += share * value);
+        let tasks = by_rows(&mut shares, [groups, rows, 1], share).zip(output.chunks_mut(share * width));
+        threads::for_each(tasks, |((own, mut shares), output)| {
+            isa.vectorize(
+                #[inline(always)]
+                || softmax_into(&mut shares, &inputs[0], own.clone()),
+            );
+            for (group, values) in values.chunks_exact(rows * width).enumerate() {
+                let terms = shares.row(0, group).iter().zip(values[own.start * width..].chunks_exact(width));
+                for (output, (share, values)) in output.chunks_exact_mut(width).zip(terms) {
+                    output.iter_mut().zip(values).for_each(|(output, value)| *output += share * value);
+                }
             }
-        }
+        });
         (output.clone().into_data([rows, width]), (shares, values, output))
     }
 
@@ -68,18 +95,29 @@ impl Kernel for Blend {
         wanted: &[bool],
     ) -> Vec<Option<TensorData>> {
         let shape @ [groups, rows, width] = values.dims();
-        let (mut of_scores, mut of_values) = (shares.clone(), Buffer::dirty(values.len()));
-        let by_row = gradient.chunks_exact(width).zip(output.chunks_exact(width)).cycle();
-        let by_entry =
-            of_scores.iter_mut().zip(of_values.chunks_exact_mut(width)).zip(values.chunks_exact(width));
-        for (((share, of_values), values), (gradient, output)) in by_entry.zip(by_row) {
-            let mut slope = 0.0;
-            for place in 0..width {
-                of_values[place] = *share * gradient[place];
-                slope += gradient[place] * (values[place] - output[place]);
+        let mut of_scores = shares.clone();
+        let mut of_values = Buffer::dirty(values.len());
+        let share = rows_per_task(shape);
+        let tasks =
+            by_rows(&mut of_scores, [groups, rows, 1], share).zip(by_rows(&mut of_values, shape, share));
+        threads::for_each(tasks, |((own, mut of_scores), (_, mut of_values))| {
+            let [gradient, output] =
+                [&*gradient, output].map(|all| all[own.start * width..].chunks_exact(width));
+            for (group, values) in values.chunks_exact(rows * width).enumerate() {
+                let targets =
+                    of_scores.row(0, group).iter_mut().zip(of_values.row(0, group).chunks_exact_mut(width));
+                let sources =
+                    values[own.start * width..].chunks_exact(width).zip(gradient.clone().zip(output.clone()));
+                for ((share, of_values), (values, (gradient, output))) in targets.zip(sources) {
+                    let mut slope = 0.0;
+                    for place in 0..width {
+                        of_values[place] = *share * gradient[place];
+                        slope += gradient[place] * (values[place] - output[place]);
+                    }
+                    *share *= slope;
+                }
             }
-            *share *= slope;
-        }
+        });
         vec![
             wanted[0].then(|| of_scores.into_data([groups, rows])),
             wanted[1].then(|| of_values.into_data(shape)),

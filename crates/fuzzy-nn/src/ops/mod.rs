@@ -15,7 +15,7 @@ use temper_kernels::{Buffer, threads};
 /// Rows whose intermediate values stay in the cache together.
 const BLOCK_ROWS: usize = 256;
 /// Few groups share out their rows, to make this many tasks.
-const MIN_TASKS: usize = 8;
+const MIN_TASKS: usize = 64;
 
 /// Each task's group and rows, in the order of a `[groups, rows]` array. They depend only on the sizes,
 /// so no sum depends on the threads.

@@ -199,18 +199,19 @@ pub fn transpose<S: Lanes>(
             && holds(from.len(), [rows, cols], from_stride)
             && holds(to.len(), [cols, written], to_stride)
     );
-    for row in (0..rows).step_by(S::WIDTH) {
-        for col in (0..cols).step_by(S::WIDTH) {
-            let (height, width) = (rows - row, (cols - col).min(S::WIDTH));
-            let room = (written - row).min(S::WIDTH);
-            let whole = height >= S::WIDTH && width == S::WIDTH;
-            let (source, target) = (row * from_stride + col, col * to_stride + row);
-            let mut block = [simd.splat(0.0); MAX_WIDTH];
-            // SAFETY: only rows below `rows` and columns below `cols` are read, and only `written`
-            // floats of `cols` rows are written. The assertion above covers both.
-            unsafe {
-                let (source, target) = (from.as_ptr().add(source), to.as_mut_ptr().add(target));
-                if whole {
+    if rows >= S::WIDTH && cols >= S::WIDTH {
+        // The last block of each side overlaps the one before, which is far quicker than a partial one.
+        for col in 0..if written > rows { cols } else { 0 } {
+            // SAFETY: the assertion above covers `written` floats of each of `cols` rows.
+            unsafe { simd.store(to.as_mut_ptr().add(col * to_stride + written - S::WIDTH), simd.splat(0.0)) };
+        }
+        for row in (0..rows.div_ceil(S::WIDTH)).map(|block| (block * S::WIDTH).min(rows - S::WIDTH)) {
+            for col in (0..cols.div_ceil(S::WIDTH)).map(|block| (block * S::WIDTH).min(cols - S::WIDTH)) {
+                let mut block = [simd.splat(0.0); MAX_WIDTH];
+                // SAFETY: the block lies within the matrix, and the assertion above covers that in both slices.
+                unsafe {
+                    let source = from.as_ptr().add(row * from_stride + col);
+                    let target = to.as_mut_ptr().add(col * to_stride + row);
                     for (i, vector) in block.iter_mut().enumerate().take(S::WIDTH) {
                         *vector = simd.load(source.add(i * from_stride));
                     }
@@ -218,8 +219,21 @@ pub fn transpose<S: Lanes>(
                     for (i, vector) in block.iter().enumerate().take(S::WIDTH) {
                         simd.store(target.add(i * to_stride), *vector);
                     }
-                    continue;
                 }
+            }
+        }
+        return;
+    }
+    for row in (0..rows).step_by(S::WIDTH) {
+        for col in (0..cols).step_by(S::WIDTH) {
+            let (height, width) = (rows - row, (cols - col).min(S::WIDTH));
+            let room = (written - row).min(S::WIDTH);
+            let (source, target) = (row * from_stride + col, col * to_stride + row);
+            let mut block = [simd.splat(0.0); MAX_WIDTH];
+            // SAFETY: only rows below `rows` and columns below `cols` are read, and only `written`
+            // floats of `cols` rows are written. The assertion above covers both.
+            unsafe {
+                let (source, target) = (from.as_ptr().add(source), to.as_mut_ptr().add(target));
                 for (i, vector) in block.iter_mut().enumerate().take(S::WIDTH) {
                     if i < height {
                         *vector =
@@ -238,6 +252,20 @@ pub fn transpose<S: Lanes>(
             }
         }
     }
+}
+
+/// [`transpose`] for a caller outside vector code.
+#[inline]
+pub fn transpose_with(isa: Isa, shape: [usize; 2], from: (&[f32], usize), to: (&mut [f32], usize)) {
+    struct Transpose<'a>([usize; 2], (&'a [f32], usize), (&'a mut [f32], usize));
+    impl Vectorized for Transpose<'_> {
+        type Output = ();
+        #[inline(always)]
+        fn run<S: Lanes>(self, simd: S) {
+            transpose(simd, self.0, self.1, self.2);
+        }
+    }
+    isa.run(Transpose(shape, from, to));
 }
 
 /// Asks for the cache line at `address` in the second-level cache. Any address will do.

@@ -5,11 +5,12 @@ use burn::nn::{BatchNorm, Dropout, Linear};
 use burn::tensor::activation::relu;
 use burn::tensor::{DType, Device, Distribution, Tensor, TensorData};
 use temper_kernels::gemm::Matrices;
-use temper_kernels::math::{add_rows, random_bits};
+use temper_kernels::math::add_rows;
 use temper_kernels::simd::Isa;
-use temper_kernels::{Buffer, HostTensor, Input, Kernel, apply, on_host, product};
+use temper_kernels::{Buffer, HostTensor, Input, Kernel, apply, on_host, product, threads};
 
 use super::batch_norm_relu;
+use super::epilogue::{Scaling, column_sums, gate, gated};
 use super::norm::{standardization, statistics};
 
 /// What `layer.forward` gives, in the precision of the layer's weights.
@@ -103,49 +104,43 @@ impl Kernel for Layer {
     fn forward(&self, inputs: Vec<HostTensor>, _: &[bool]) -> (TensorData, Saved) {
         let ([rows, width], units) = (inputs[0].dims(), inputs[2].len());
         let mut sums = product(Matrices::one(&inputs[0], width), Matrices::one(&inputs[1], units));
-        let (mut gates, mut standardized) = (None, None);
-        self.isa.vectorize(
-            #[inline(always)]
-            || {
-                for row in sums.chunks_exact_mut(units) {
-                    add_rows(row, &inputs[2]);
-                }
-                let Some(Finish { norm, dropout }) = &self.finish else { return };
-                if let Some((norm, training)) = norm {
-                    let [mean, precision] =
-                        standardization(norm, training.then(|| statistics(self.isa, &sums, units)));
-                    let kept = normalize(&mut sums, [&mean, &precision, &inputs[3], &inputs[4]]);
-                    standardized = Some((kept, precision));
-                }
-                gates = Some(gate(&mut sums, *dropout));
-            },
-        );
-        (sums.into_data([rows, units]), Saved { inputs, gates, standardized })
+        let mut saved = Saved { inputs, gates: None, standardized: None };
+        let bias = &*saved.inputs[2];
+        threads::for_each(sums.chunks_mut(threads::row_chunk(rows * units, units)), |sums| {
+            self.isa.vectorize(
+                #[inline(always)]
+                || sums.chunks_exact_mut(units).for_each(|row| add_rows(row, bias)),
+            );
+        });
+        if let Some(Finish { norm, dropout }) = &self.finish {
+            if let Some((norm, training)) = norm {
+                let [mean, precision] =
+                    standardization(norm, training.then(|| statistics(self.isa, &sums, units)));
+                let scaling = Scaling { precision: &precision, gamma: &saved.inputs[3] };
+                let kept = scaling.normalize(self.isa, &mut sums, &mean, &saved.inputs[4]);
+                saved.standardized = Some((kept, precision));
+            }
+            saved.gates = Some(gate(self.isa, &mut sums, *dropout));
+        }
+        (sums.into_data([rows, units]), saved)
     }
 
     fn backward(&self, saved: &Saved, gradient: HostTensor, wanted: &[bool]) -> Vec<Option<TensorData>> {
         let Saved { inputs, gates, standardized } = saved;
         let ([rows, width], units) = (inputs[0].dims(), inputs[2].len());
-        let (mut of_sums, mut of_bias, mut of_affine) =
-            (Buffer::dirty(gradient.len()), vec![0.0; units], Vec::new());
-        of_sums.copy_from_slice(&gradient);
-        self.isa.vectorize(
-            #[inline(always)]
-            || {
-                for (value, gate) in of_sums.iter_mut().zip(gates.as_deref().unwrap_or_default()) {
-                    *value *= gate;
-                }
-                let training = matches!(self.finish, Some(Finish { norm: Some((_, true)), .. }));
-                if let Some((standardized, precision)) = standardized {
-                    of_affine =
-                        normalize_back(&mut of_sums, standardized, precision, &inputs[3], training).into();
-                }
-                // The batch's mean cancels a bias. Summing would leave rounding errors, which Adam magnifies.
-                if !training {
-                    add_rows(&mut of_bias, &of_sums);
-                }
-            },
-        );
+        let training = matches!(self.finish, Some(Finish { norm: Some((_, true)), .. }));
+        let mut of_sums = gated(self.isa, &gradient, gates.as_deref());
+        let of_affine = standardized.iter().flat_map(|(standardized, precision)| {
+            Scaling { precision, gamma: &inputs[3] }.normalize_back(
+                self.isa,
+                &mut of_sums,
+                standardized,
+                training,
+            )
+        });
+        let of_affine = Vec::from_iter(of_affine);
+        // The batch's mean cancels a bias. Summing would leave rounding errors, which Adam magnifies.
+        let of_bias = if training { vec![0.0; units] } else { column_sums(self.isa, &of_sums, units) };
         let [x, weight, of_sums] = [(&*inputs[0], width), (&*inputs[1], units), (&*of_sums, units)]
             .map(|(values, cols)| Matrices::one(values, cols));
         let of_matrices = [
@@ -158,60 +153,4 @@ impl Kernel for Layer {
             .chain(of_vectors.map(|(values, wanted)| wanted.then(|| TensorData::new(values, [units]))))
             .collect()
     }
-}
-
-/// Applies batch norm in place, and returns the values before `gamma` and `beta`.
-#[inline(always)]
-fn normalize(sums: &mut [f32], [mean, precision, gamma, beta]: [&[f32]; 4]) -> Buffer {
-    let (mut standardized, units) = (Buffer::dirty(sums.len()), mean.len());
-    let (precision, gamma, beta) = (&precision[..units], &gamma[..units], &beta[..units]);
-    for (sums, kept) in sums.chunks_exact_mut(units).zip(standardized.chunks_exact_mut(units)) {
-        for unit in 0..units {
-            kept[unit] = (sums[unit] - mean[unit]) * precision[unit];
-            sums[unit] = kept[unit] * gamma[unit] + beta[unit];
-        }
-    }
-    standardized
-}
-
-/// Takes `gradient` back through batch norm in place, and returns those of `gamma` and `beta`.
-#[inline(always)]
-fn normalize_back(
-    gradient: &mut [f32],
-    standardized: &[f32],
-    precision: &[f32],
-    gamma: &[f32],
-    training: bool,
-) -> [Vec<f32>; 2] {
-    let units = precision.len();
-    let (mut of_gamma, mut of_beta, gamma) = (vec![0.0; units], vec![0.0; units], &gamma[..units]);
-    for (gradient, kept) in gradient.chunks_exact(units).zip(standardized.chunks_exact(units)) {
-        for unit in 0..units {
-            of_gamma[unit] += gradient[unit] * kept[unit];
-            of_beta[unit] += gradient[unit];
-        }
-    }
-    // In training, every value also moves the mean and the variance.
-    let share = if training { units as f32 / gradient.len() as f32 } else { 0.0 };
-    for (gradient, kept) in gradient.chunks_exact_mut(units).zip(standardized.chunks_exact(units)) {
-        for unit in 0..units {
-            let indirect = share * (of_beta[unit] + kept[unit] * of_gamma[unit]);
-            gradient[unit] = gamma[unit] * precision[unit] * (gradient[unit] - indirect);
-        }
-    }
-    [of_gamma, of_beta]
-}
-
-/// Applies ReLU and dropout in place, and returns the factors. NaN passes, so that divergence shows.
-#[inline(always)]
-fn gate(values: &mut [f32], dropout: Option<(f64, [u32; 2])>) -> Buffer {
-    let (share, seed) = dropout.unwrap_or_default();
-    let (mut gates, threshold, scale) =
-        (Buffer::dirty(values.len()), (share * 2f64.powi(32)) as u32, (1.0 - share).recip() as f32);
-    for (index, (value, gate)) in values.iter_mut().zip(gates.iter_mut()).enumerate() {
-        let dropped = threshold > 0 && random_bits(seed, index as u32) < threshold;
-        *gate = if dropped | (*value <= 0.0) { 0.0 } else { scale };
-        *value *= *gate;
-    }
-    gates
 }

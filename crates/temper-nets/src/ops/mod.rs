@@ -5,6 +5,7 @@
 
 mod conv;
 mod dense;
+mod epilogue;
 mod flatten;
 mod members;
 mod norm;

@@ -5,8 +5,8 @@ use temper_data::{Augmentation, ImageSet};
 
 use crate::images;
 
-/// A gigabyte of `f32`, which holds all of CIFAR. More may not fit a GPU's largest buffer.
-const MOST_VALUES_ON_DEVICE: usize = 1 << 28;
+/// The most of a GPU's memory that the images take, so that the network has the rest. It holds all of CIFAR.
+const MOST_BYTES_ON_DEVICE: u64 = 1 << 30;
 
 pub(crate) struct Batches<'a> {
     images: &'a ImageSet,
@@ -18,8 +18,10 @@ pub(crate) struct Batches<'a> {
 
 impl<'a> Batches<'a> {
     pub fn new(images: &'a ImageSet, augmentation: Augmentation, device: &'a Device) -> Self {
-        let fits = images.len() * images.shape().iter().product::<usize>() <= MOST_VALUES_ON_DEVICE;
-        let planes = (fits && !temper_kernels::is_cpu(device)).then(|| planes(images, device));
+        let [channels, height, width] = images.shape();
+        let bytes = (images.len() * channels * (height * width + 1) * size_of::<f32>()) as u64;
+        let fits = |largest: u64| bytes <= largest.min(MOST_BYTES_ON_DEVICE);
+        let planes = temper_kernels::largest_buffer(device).is_some_and(fits).then(|| planes(images, device));
         Self { images, augmentation, device, planes }
     }
 

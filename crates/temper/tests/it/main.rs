@@ -6,6 +6,7 @@ mod out_of_fold;
 mod pretrained;
 mod proofs;
 mod tables;
+mod threads;
 
 fn cpu() -> temper::Device {
     temper_testing::devices!(cpu).remove(0)

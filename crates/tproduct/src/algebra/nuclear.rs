@@ -1,16 +1,17 @@
 //! The tubal nuclear norm as a penalty, and its proximal map.
 
-use burn::tensor::Tensor;
+use burn::tensor::{DType, Tensor};
 
-use super::SliceSvd;
-use crate::error::check_non_negative;
+use super::{SliceSvd, polar};
+use crate::error::{check_finite, check_non_negative};
 use crate::{Result, Transform, Truncation};
 
 /// The tubal nuclear norm of [`Spectrum::nuclear_norm`](crate::Spectrum::nuclear_norm), as a term
 /// of a loss on any backend.
 ///
-/// Its gradient is `U Vᴴ` in each slice, over the singular values that are not zero. Nothing is
-/// differentiated through the SVD, which runs on the host, so repeated and zero values do no harm.
+/// Its gradient is `U Vᴴ` in each slice, over the singular values that are not zero, so repeated and zero values do no
+/// harm. In `f32` under a real transform, matrix products on the tensor's own device find it, and values fade out below
+/// `2e-5 · min(m, n)^¼` times the largest. Otherwise it comes from an SVD on the host.
 ///
 /// # Shapes
 /// `a`: `[m, n, c]`. Output: `[1]`.
@@ -18,11 +19,16 @@ use crate::{Result, Transform, Truncation};
 /// # Errors
 /// If `a` is empty or not finite, or its tubes have another length than the transform's.
 pub fn nuclear_norm(a: Tensor<3>, transform: &Transform) -> Result<Tensor<1>> {
-    nuclear_norm_of_slices(transform.to_slices(a)?, transform)
+    let slices = transform.to_slices(a)?;
+    check_finite("the tensor", &slices)?;
+    nuclear_norm_of_slices(slices, transform)
 }
 
 pub(crate) fn nuclear_norm_of_slices(slices: Tensor<3>, transform: &Transform) -> Result<Tensor<1>> {
     let layout = transform.layout();
+    if slices.dtype() == DType::F32 && layout.pairs == 0 {
+        return Ok(polar::sum_of_singular_values(slices) / transform.energy_gain());
+    }
     let svd = SliceSvd::new(&slices.clone().without_autodiff(), transform, Truncation::Thin)?;
     let floor = svd.spectrum.noise_floor();
     let weights = svd.map_values(|place, value| {
@@ -48,6 +54,5 @@ pub(crate) fn nuclear_norm_of_slices(slices: Tensor<3>, transform: &Transform) -
 pub fn singular_value_threshold(a: Tensor<3>, transform: &Transform, threshold: f64) -> Result<Tensor<3>> {
     check_non_negative("the threshold", threshold)?;
     let svd = SliceSvd::new(&transform.to_slices(a.detach())?, transform, Truncation::Thin)?;
-    let lowered = svd.map_values(|_, value| (value - threshold).max(0.0));
-    Ok(transform.tensor_of(transform.layout().multiply_by_adjoint(svd.u * lowered, svd.v)))
+    Ok(svd.lowered(threshold, transform))
 }

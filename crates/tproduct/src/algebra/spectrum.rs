@@ -74,7 +74,7 @@ impl Spectrum {
     }
 
     /// The largest value that counts as zero.
-    pub(super) fn noise_floor(&self) -> f64 {
+    pub(crate) fn noise_floor(&self) -> f64 {
         self.tolerance * self.spectral_norm()
     }
 
@@ -86,7 +86,12 @@ impl Spectrum {
 
     /// The largest rank of a transformed slice.
     pub fn tubal_rank(&self) -> usize {
-        self.multi_rank().into_iter().max().unwrap_or(0)
+        self.count_above(self.noise_floor())
+    }
+
+    /// The most values above `floor` in any slice.
+    pub(crate) fn count_above(&self, floor: f64) -> usize {
+        self.values.iter().map(|slice| slice.partition_point(|value| *value > floor)).max().unwrap_or(0)
     }
 
     /// The largest singular value of any slice.

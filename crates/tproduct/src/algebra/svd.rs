@@ -49,16 +49,7 @@ pub struct TSvd {
 /// If `a` is empty or not finite, its tubes have another length than the transform's, or the
 /// truncation is out of range.
 pub fn svd(a: Tensor<3>, transform: &Transform, truncation: Truncation) -> Result<TSvd> {
-    let svd = SliceSvd::new(&transform.to_slices(a.detach())?, transform, truncation)?;
-    let layout = transform.layout();
-    let diagonal = svd.map_values(|place, value| if layout.is_imaginary(place) { 0.0 } else { value });
-    Ok(TSvd {
-        s: transform.tensor_of(diagonal).squeeze_dim(0),
-        u: transform.tensor_of(svd.u),
-        v: transform.tensor_of(svd.v),
-        spectrum: svd.spectrum,
-        transform: transform.clone(),
-    })
+    Ok(SliceSvd::new(&transform.to_slices(a.detach())?, transform, truncation)?.into_tensors(transform))
 }
 
 impl TSvd {
@@ -127,6 +118,27 @@ impl SliceSvd {
             (u, v) = (u.narrow(2, 0, rank), v.narrow(2, 0, rank));
         }
         Ok(Self { u, v, spectrum: Spectrum::new(&values, slices, transform), values })
+    }
+
+    /// Its factors in the original domain.
+    pub(super) fn into_tensors(self, transform: &Transform) -> TSvd {
+        let layout = transform.layout();
+        let diagonal = self.map_values(|place, value| if layout.is_imaginary(place) { 0.0 } else { value });
+        TSvd {
+            s: transform.tensor_of(diagonal).squeeze_dim(0),
+            u: transform.tensor_of(self.u),
+            v: transform.tensor_of(self.v),
+            spectrum: self.spectrum,
+            transform: transform.clone(),
+        }
+    }
+
+    /// `[m, n, c]`: the tensor with every singular value lowered by `threshold`, but not below 0.
+    pub fn lowered(self, threshold: f64, transform: &Transform) -> Tensor<3> {
+        let rank = self.spectrum.count_above(threshold).max(1);
+        let values = self.map_values(|_, value| (value - threshold).max(0.0));
+        let [u, values, v] = [self.u, values, self.v].map(|factor| factor.narrow(2, 0, rank));
+        transform.tensor_of(transform.layout().multiply_by_adjoint(u * values, v))
     }
 
     /// `[c, 1, k]`: `change(place, value)` for each singular value, ready to scale columns.

@@ -3,9 +3,9 @@
 use burn::module::{Module, Param};
 use burn::tensor::{Device, Tensor};
 
-use super::init::Draws;
 use super::stack::{self, Link};
 use crate::algebra::{SliceSvd, nuclear_norm_of_slices};
+use crate::draws::Draws;
 use crate::error::{check_alike, check_count, check_finite};
 use crate::transform::Direction;
 use crate::{Error, Result, Spectrum, Transform, Truncation};
@@ -200,8 +200,21 @@ impl TLinear {
 
     /// The layer's products in order, the last of them followed by ReLU if `relu`.
     pub(super) fn links(&self, relu: bool) -> Vec<Link> {
+        if self.is_cheaper_whole() {
+            return vec![Link { slices: self.slices(), relu }];
+        }
         let last = self.stored().len() - 1;
         self.factor_slices().enumerate().map(|(i, slices)| Link { slices, relu: relu && i == last }).collect()
+    }
+
+    /// Whether multiplying the factors first takes less arithmetic. The actual batch has no say, so that it cannot
+    /// change the result for a sample.
+    fn is_cheaper_whole(&self) -> bool {
+        const USUAL_BATCH: usize = 50;
+        let [inputs, outputs] = self.widths();
+        self.rank().is_some_and(|rank| {
+            (USUAL_BATCH + rank) * inputs * outputs < USUAL_BATCH * rank * (inputs + outputs)
+        })
     }
 
     pub(super) fn stored(&self) -> &[Param<Tensor<3>>] {
@@ -262,12 +275,19 @@ impl TLinear {
     /// The [`nuclear_norm`](crate::nuclear_norm) of `W`, of shape `[1]`, to add to a loss.
     ///
     /// # Errors
-    /// If a weight is not finite. So for the next two.
+    /// If a weight is not finite. A GPU is not made to wait for that check, and gives NaN instead.
     pub fn nuclear_norm(&self) -> Result<Tensor<1>> {
-        nuclear_norm_of_slices(self.slices(), &self.transform)
+        let slices = self.slices();
+        if temper_kernels::is_cpu(&slices.device()) {
+            check_finite("the weight", &slices)?;
+        }
+        nuclear_norm_of_slices(slices, &self.transform)
     }
 
     /// The singular values of `W`, for its ranks and norms.
+    ///
+    /// # Errors
+    /// If a weight is not finite. So for the next.
     pub fn spectrum(&self) -> Result<Spectrum> {
         Spectrum::of_slices(&self.valid().slices(), &self.transform)
     }

@@ -1,7 +1,6 @@
 //! Burn modules built on the t-product.
 
 mod bound;
-mod init;
 mod linear;
 mod network;
 mod stack;

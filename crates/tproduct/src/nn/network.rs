@@ -3,8 +3,8 @@
 use burn::module::{Module, Param};
 use burn::tensor::{Device, Tensor};
 
-use super::init::Draws;
 use super::stack;
+use crate::draws::Draws;
 use crate::error::check_count;
 use crate::{Domain, Result, TLinear, TLinearConfig, Transform, Truncation};
 

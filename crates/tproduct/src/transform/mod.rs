@@ -6,6 +6,7 @@ mod fft;
 mod fit;
 mod haar;
 mod harmonic;
+mod metric;
 mod slices;
 
 use std::fmt;
@@ -42,7 +43,8 @@ struct Inner {
     layout: SliceLayout,
     /// `‖M‖²_F / c`: the `ℓ` of `MᴴM = ℓ·I`, where that holds.
     energy_gain: f64,
-    orthonormal: bool,
+    /// The smallest and the largest singular value of `M`.
+    gains: [f64; 2],
 }
 
 enum Method {
@@ -79,8 +81,14 @@ impl Transform {
         check_count("the tube length", tube_len, Self::MAX_TUBE_LEN)?;
         let layout = SliceLayout::fourier(tube_len);
         let method = Harmonic::fourier(layout).into_method();
-        let (energy_gain, orthonormal) = (tube_len as f64, tube_len == 1);
-        Ok(Self(Arc::new(Inner { name: "fourier", method, layout, energy_gain, orthonormal })))
+        let energy_gain = tube_len as f64;
+        Ok(Self(Arc::new(Inner {
+            name: "fourier",
+            method,
+            layout,
+            energy_gain,
+            gains: [energy_gain.sqrt(); 2],
+        })))
     }
 
     /// The orthonormal Haar wavelet at full depth: the average first, then details from coarse to
@@ -117,7 +125,8 @@ impl Transform {
             return Err(Error::NonFinite { operand: "the transform's matrix" });
         }
         let (inverse, singular_values) = fit::invert(size, &forward)?;
-        let orthonormal = singular_values.iter().all(|value| (value - 1.0).abs() < 1e-5);
+        let gains =
+            [f64::min, f64::max].map(|pick| singular_values.iter().copied().fold(singular_values[0], pick));
         let energy_gain = singular_values.iter().map(|value| value * value).sum::<f64>() / size as f64;
         let method = Method::Dense(Dense::new(size, forward, inverse));
         Ok(Self(Arc::new(Inner {
@@ -125,7 +134,7 @@ impl Transform {
             method,
             layout: SliceLayout::real(size),
             energy_gain,
-            orthonormal,
+            gains,
         })))
     }
 
@@ -156,7 +165,7 @@ impl Transform {
             method,
             layout: SliceLayout::real(tube_len),
             energy_gain: 1.0,
-            orthonormal: true,
+            gains: [1.0; 2],
         }))
     }
 
@@ -172,7 +181,7 @@ impl Transform {
 
     /// Whether `MᵀM = I`, so that transforming keeps norms and inner products.
     pub fn is_orthonormal(&self) -> bool {
-        self.0.orthonormal
+        self.0.gains.iter().all(|gain| (gain - 1.0).abs() < 1e-5)
     }
 
     /// The `[c, c]` matrix, in `f64`, of a transform made by [`from_matrix`](Self::from_matrix) or

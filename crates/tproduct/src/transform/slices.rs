@@ -48,17 +48,22 @@ impl SliceLayout {
 
     /// `[c, m, k]` times `[c, k, n]`, slice by slice.
     pub fn multiply(self, a: Tensor<3>, b: Tensor<3>) -> Tensor<3> {
-        self.multiply_by(a, b, false)
+        self.multiply_by(a, b, [false, false])
     }
 
     /// `[c, m, k]` times the conjugate transpose of `[c, n, k]`, slice by slice.
     pub fn multiply_by_adjoint(self, a: Tensor<3>, b: Tensor<3>) -> Tensor<3> {
-        self.multiply_by(a, self.conjugate(b), true)
+        self.multiply_by(a, self.conjugate(b), [false, true])
     }
 
-    fn multiply_by(self, a: Tensor<3>, b: Tensor<3>, transpose_b: bool) -> Tensor<3> {
+    /// The conjugate transpose of `[c, k, m]` times `[c, k, n]`, slice by slice.
+    pub fn adjoint_times(self, a: Tensor<3>, b: Tensor<3>) -> Tensor<3> {
+        self.multiply_by(self.conjugate(a), b, [true, false])
+    }
+
+    fn multiply_by(self, a: Tensor<3>, b: Tensor<3>, [transpose_a, transpose_b]: [bool; 2]) -> Tensor<3> {
         let times = |a: &Tensor<3>, b: &Tensor<3>| {
-            matmul(Operand::Plain(a.clone()), Operand::new(b.clone(), transpose_b))
+            matmul(Operand::new(a.clone(), transpose_a), Operand::new(b.clone(), transpose_b))
         };
         if self.pairs == 0 {
             return times(&a, &b);

@@ -19,6 +19,24 @@ fn precisions() -> Vec<(Device, DType, f64)> {
 }
 
 #[test]
+fn tcam_matches_mprod_package() -> Result<()> {
+    for (device, dtype, tolerance) in precisions() {
+        let cube = |key: &str| Tensor::<3>::from_data(fixture(ALGEBRA, key), (&device, dtype));
+        let matrix = |key: &str| Tensor::<2>::from_data(fixture(ALGEBRA, key), (&device, dtype));
+        let tolerance = 10.0 * tolerance;
+        let tcam = Tcam::fit(cube("tcam/samples"), &Transform::dct(8)?, Components::Variance(0.6))?;
+        let variance = Vec::from_iter(fixture(ALGEBRA, "tcam/variance").iter::<f64>());
+        assert_near(&tcam.explained_variance(), &variance, tolerance, "the variance");
+        let signs = (tcam.loadings() * matrix("tcam/loadings")).sum_dim(0).sign();
+        assert_close(&(tcam.loadings() * signs.clone()), &matrix("tcam/loadings"), tolerance, "loadings");
+        let scores = tcam.scores(cube("tcam/new"))?;
+        assert_close(&(scores.clone() * signs), &matrix("tcam/scores"), tolerance, "scores");
+        assert_close(&tcam.reconstruct(scores)?, &cube("tcam/reconstructed"), tolerance, "the way back");
+    }
+    Ok(())
+}
+
+#[test]
 fn every_operation_matches_its_peer_under_every_transform() -> Result<()> {
     for (device, dtype, tolerance) in precisions() {
         let load = |key: &str| Tensor::<3>::from_data(fixture(ALGEBRA, key), (&device, dtype));

@@ -65,6 +65,49 @@ fn the_nuclear_norms_gradient_is_finite_at_repeated_and_zero_values() -> Result<
     Ok(())
 }
 
+#[test]
+fn the_iteration_finds_the_polar_factors_that_the_svd_gives() -> Result<()> {
+    let dct = Transform::dct(3)?;
+    let cpu = crate::cpu();
+    let of_rank = |[m, n]: [usize; 2], rank| {
+        product(random([m, rank, 3], 1, &cpu), random([rank, n, 3], 2, &cpu), &dct)
+    };
+    let graded = Tensor::<1>::from_data([1.0, 1e-1, 1e-2, 1e-3], &cpu).reshape([1, 4, 1]);
+    let cases = [
+        ("tall", random([70, 45, 3], 1, &cpu), 1e-5),
+        ("wide", random([28, 128, 3], 1, &cpu), 1e-5),
+        ("square", random([65, 65, 3], 1, &cpu), 1e-3),
+        ("one row", random([1, 5, 3], 1, &cpu), 1e-5),
+        ("low rank", of_rank([40, 50], 3)?, 1e-3),
+        ("graded", random([20, 4, 3], 1, &cpu) * graded, 1e-3),
+        ("two slices of rounding errors", random([20, 20, 1], 1, &cpu).repeat_dim(2, 3), 1e-3),
+        ("huge", random([9, 7, 3], 1, &cpu) * 1e30, 1e-5),
+        ("tiny", random([9, 7, 3], 1, &cpu) * 1e-30, 1e-5),
+    ];
+    for (name, a, tolerance) in cases {
+        let values = spectrum(a.clone(), &dct)?;
+        let mut parts = svd(a.clone(), &dct, Truncation::Thin)?;
+        let kept = dct.to_slices(parts.diagonal())?.greater_elem(1e-5 * values.spectral_norm()).float();
+        parts.s = dct.from_slices(kept.sum_dim(1))?.squeeze_dim(0);
+        let polar = parts.reconstruct();
+        for device in devices!(all) {
+            let a = Tensor::<3>::from_data(a.to_data(), &device);
+            let check = || {
+                assert_near(
+                    &numbers(&nuclear_norm(a.clone(), &dct).unwrap()),
+                    &[values.nuclear_norm()],
+                    1e-5,
+                    name,
+                );
+                assert_close(&gradient(&a, |a| nuclear_norm(a, &dct).unwrap()), &polar, tolerance, name);
+            };
+            temper_kernels::simd::Isa::available().into_iter().for_each(|isa| isa.scope(check));
+            temper_kernels::portably(check);
+        }
+    }
+    Ok(())
+}
+
 /// Makes a module `f64`, with another value for one of its parameters.
 struct Substitute {
     place: usize,

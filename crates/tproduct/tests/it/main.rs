@@ -6,6 +6,7 @@ mod gradients;
 mod kernel;
 mod layers;
 mod properties;
+mod recovery;
 
 use burn::tensor::{Device, TensorData};
 use temper_testing::{devices, random, values};

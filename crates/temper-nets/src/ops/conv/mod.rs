@@ -173,7 +173,7 @@ impl Kernel for Convolution {
 /// Cuts `count` items, which make `rows` rows of a product, into groups that each sum a weight
 /// gradient of their own. The groups do not depend on the threads, so neither does the rounding.
 fn gradient_groups(count: usize, rows: usize) -> Vec<Range<usize>> {
-    const MIN_ROWS: usize = 256;
-    const MAX_GROUPS: usize = 8;
-    threads::even_ranges(count, 1 << (rows / MIN_ROWS).clamp(2, MAX_GROUPS).ilog2()).collect()
+    // Each group's sum must be added to the others, so beyond eight they are made only of many rows.
+    let groups = (rows / 256).clamp(2, 8).max(rows / 2048).min(64);
+    threads::even_ranges(count, 1 << groups.ilog2()).collect()
 }

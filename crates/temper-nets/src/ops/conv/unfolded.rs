@@ -37,6 +37,17 @@ impl Convolution {
         threads::even_ranges(pixels, pixels.div_ceil(PIXELS_AT_A_TIME))
     }
 
+    /// Room for the unfolded rows of a run, for each task.
+    fn rooms(&self) -> impl Iterator<Item = Buffer> {
+        std::iter::repeat_with(|| Buffer::dirty(PIXELS_AT_A_TIME * self.row_len().1))
+    }
+
+    /// The part of the output's `gradient` that belongs to a run of `pixels` within `images`.
+    fn slopes<'a>(&self, gradient: &'a [f32], images: &Range<usize>, pixels: &Range<usize>) -> Matrices<'a> {
+        let first = images.start * self.output_pixels() + pixels.start;
+        Matrices::new(&gradient[first * self.outputs..], self.pixels_layout(pixels.len()))
+    }
+
     /// Each filter as a row of `[tap][input]`, then its bias.
     fn filters(&self, weight: &[f32], bias: Option<&[f32]>) -> Buffer {
         let (taps, stride) = (self.taps[0] * self.taps[1], self.row_len().1);
@@ -66,8 +77,7 @@ pub(super) fn forward(conv: &Convolution, features: &[f32], weight: &[f32], bias
     let (mut output, groups) =
         (Buffer::dirty(conv.batch * per_image), threads::even_ranges(conv.batch, conv.threads()));
     let parts = threads::pieces(&mut output, groups.clone().map(|images| images.len() * per_image));
-    let rooms = std::iter::repeat_with(|| Buffer::dirty(PIXELS_AT_A_TIME * conv.row_len().1));
-    threads::for_each(groups.zip(parts).zip(rooms), |((images, output), mut rows)| {
+    threads::for_each(groups.zip(parts).zip(conv.rooms()), |((images, output), mut rows)| {
         for pixels in conv.runs(images.len()) {
             let target = MatricesMut::new(
                 &mut output[pixels.start * conv.outputs..],
@@ -95,50 +105,8 @@ pub(super) fn backward(
     wanted: [bool; 2],
 ) -> [Option<Buffer>; 3] {
     let (window_len, stride) = (conv.window_len(), conv.row_len().1);
-    let filters = wanted[0].then(|| conv.filters(weight, None));
-    let mut of_features = wanted[0].then(|| Buffer::dirty(features.len()));
-    let groups = gradient_groups(conv.batch, conv.batch * conv.output_pixels());
-    let partial_sums = {
-        let lens = || groups.iter().map(|images| images.len() * conv.input_len());
-        let mut parts = of_features.iter_mut().flat_map(|all| threads::pieces(all, lens()));
-        threads::map(groups.iter().map(|images| (images, parts.next())), |(images, mut of_features)| {
-            let (mut rows, mut sum) = (
-                Buffer::dirty(PIXELS_AT_A_TIME * stride),
-                wanted[1].then(|| Buffer::dirty(conv.outputs * stride)),
-            );
-            of_features.iter_mut().for_each(|part| part.fill(0.0));
-            for pixels in conv.runs(images.len()) {
-                let (layout, first) =
-                    (conv.rows_layout(pixels.len()), images.start * conv.output_pixels() + pixels.start);
-                let gradient =
-                    Matrices::new(&gradient[first * conv.outputs..], conv.pixels_layout(pixels.len()));
-                if let Some(sum) = &mut sum {
-                    conv.isa.run(Unfold::<false> {
-                        conv,
-                        pixels: pixels.clone(),
-                        from: &features[images.start * conv.input_len()..],
-                        to: &mut rows,
-                    });
-                    let product = Product::new(
-                        MatricesMut::new(sum, conv.rows_layout(conv.outputs)),
-                        gradient.t(),
-                        Matrices::new(&rows, layout),
-                    );
-                    product.accumulating(pixels.start > 0).compute(conv.isa);
-                }
-                if let Some((filters, of_features)) = filters.as_ref().zip(of_features.as_mut()) {
-                    let without_bias =
-                        |layout: Layout| Layout { dims: [1, layout.dims[1], window_len], ..layout };
-                    let filters = Matrices::new(filters, without_bias(conv.rows_layout(conv.outputs)));
-                    Product::new(MatricesMut::new(&mut rows, without_bias(layout)), gradient, filters)
-                        .compute(conv.isa);
-                    conv.isa.run(Unfold::<true> { conv, pixels, from: &rows, to: of_features });
-                }
-            }
-            sum
-        })
-    };
-    let partial_sums: Vec<Buffer> = partial_sums.into_iter().flatten().collect();
+    let of_features = wanted[0].then(|| features_gradient(conv, weight, gradient));
+    let partial_sums = if wanted[1] { partial_sums(conv, features, gradient) } else { Vec::new() };
     let of_bias = (wanted[1] && conv.biased).then(|| {
         let mut of_bias = Buffer::dirty(conv.outputs);
         (0..conv.outputs).for_each(|output| {
@@ -147,6 +115,52 @@ pub(super) fn backward(
         of_bias
     });
     [of_features, wanted[1].then(|| weight_gradient(conv, &partial_sums)), of_bias]
+}
+
+fn features_gradient(conv: &Convolution, weight: &[f32], gradient: &[f32]) -> Buffer {
+    let without_bias = |rows: usize| Layout { dims: [1, rows, conv.window_len()], ..conv.rows_layout(rows) };
+    let filters = conv.filters(weight, None);
+    let filters = Matrices::new(&filters, without_bias(conv.outputs));
+    let mut of_features = Buffer::dirty(conv.batch * conv.input_len());
+    let groups = threads::even_ranges(conv.batch, conv.threads());
+    let parts =
+        threads::pieces(&mut of_features, groups.clone().map(|images| images.len() * conv.input_len()));
+    threads::for_each(groups.zip(parts).zip(conv.rooms()), |((images, of_features), mut rows)| {
+        of_features.fill(0.0);
+        for pixels in conv.runs(images.len()) {
+            let target = MatricesMut::new(&mut rows, without_bias(pixels.len()));
+            Product::new(target, conv.slopes(gradient, &images, &pixels), filters).compute(conv.isa);
+            conv.isa.run(Unfold::<true> { conv, pixels, from: &rows, to: of_features });
+        }
+    });
+    of_features
+}
+
+/// The gradient of [`Convolution::filters`] for each group of images. Where there are more threads than groups, they
+/// share out a group's filters, which changes no sum.
+fn partial_sums(conv: &Convolution, features: &[f32], gradient: &[f32]) -> Vec<Buffer> {
+    let stride = conv.row_len().1;
+    let groups = gradient_groups(conv.batch, conv.batch * conv.output_pixels());
+    let share = conv.outputs.div_ceil(conv.threads().div_ceil(groups.len()));
+    let mut sums = Vec::from_iter(groups.iter().map(|_| Buffer::dirty(conv.outputs * stride)));
+    let tasks = groups.iter().zip(&mut sums).flat_map(|(images, sum)| {
+        sum.chunks_mut(share * stride).enumerate().map(move |(part, sum)| (images, part * share, sum))
+    });
+    threads::for_each(tasks, |(images, first, sum)| {
+        let filters = first..first + sum.len() / stride;
+        let from = &features[images.start * conv.input_len()..];
+        let mut rows = Buffer::dirty(PIXELS_AT_A_TIME * stride);
+        for pixels in conv.runs(images.len()) {
+            conv.isa.run(Unfold::<false> { conv, pixels: pixels.clone(), from, to: &mut rows });
+            let product = Product::new(
+                MatricesMut::new(sum, conv.rows_layout(filters.len())),
+                conv.slopes(gradient, images, &pixels).t().part([0..1, filters.clone(), 0..pixels.len()]),
+                Matrices::new(&rows, conv.rows_layout(pixels.len())),
+            );
+            product.accumulating(pixels.start > 0).compute(conv.isa);
+        }
+    });
+    sums
 }
 
 /// The filters for [`forward_packed`] or, if `reversed`, for [`backward_packed`]. There is no bias.

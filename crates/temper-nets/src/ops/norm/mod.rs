@@ -7,7 +7,7 @@ use burn::nn::BatchNorm;
 use burn::tensor::activation::relu;
 use burn::tensor::{DType, Tensor, TensorData};
 use kernel::Normalize;
-pub(super) use sums::statistics;
+pub(super) use sums::{per_block, statistics};
 use temper_kernels::simd::Isa;
 use temper_kernels::{HostTensor, Input, apply, on_host};
 

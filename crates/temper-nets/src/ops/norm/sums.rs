@@ -39,7 +39,7 @@ pub(crate) fn statistics(isa: Isa, values: &[f32], channels: usize) -> [Vec<f32>
 }
 
 /// Two numbers per channel for each block, which `fill` is given the range of.
-pub(super) fn per_block(
+pub(crate) fn per_block(
     len: usize,
     channels: usize,
     fill: impl Fn(std::ops::Range<usize>, &mut [f32]) + Sync,

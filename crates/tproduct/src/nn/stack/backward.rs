@@ -6,7 +6,7 @@ use temper_kernels::gemm::{Layout, Matrices, MatricesMut, Product};
 use temper_kernels::{Buffer, threads};
 
 use super::head;
-use super::kernel::{Levels, Saved, Stack, TaskLevels};
+use super::kernel::{Levels, Saved, Stack};
 use super::mix::{Gate, Mask, Span};
 
 /// `wanted` and the result have an entry for the input, each link and the head.
@@ -24,13 +24,16 @@ pub(super) fn run(
     let mut of_input = wanted[0].then(|| Buffer::dirty(stack.batch * input_len));
     {
         let mut input_parts = of_input.iter_mut().flat_map(|all| all.chunks_mut(samples * input_len));
-        let tasks = gradient.chunks(samples * stack.output_len()).zip(&saved.masks).zip(levels.tasks(stack));
-        threads::for_each(
-            tasks.map(|task| (task, input_parts.next())),
-            |(((gradient, masks), memory), of_input)| {
-                Task { stack, weights: &weights, masks, lowest_level }.run(gradient, memory, of_input);
-            },
-        );
+        let parts = gradient.chunks(samples * stack.output_len()).zip(&saved.masks);
+        let mut tasks = Vec::from_iter(parts.map(|(gradient, masks)| Task {
+            gradient,
+            masks,
+            of_input: input_parts.next(),
+        }));
+        let order = Vec::from_iter((lowest_level..=stack.last_level()).rev());
+        stack.traverse(&mut levels, &weights, &order, &mut tasks, |task, level, slopes| {
+            task.finish(stack, &weights, level, slopes);
+        });
     }
 
     let mut of_weights: Vec<_> = weights
@@ -51,47 +54,36 @@ pub(super) fn run(
 
 /// Some samples on their way back through the chain.
 struct Task<'a> {
-    stack: &'a Stack,
-    weights: &'a [&'a [f32]],
+    gradient: &'a [f32],
     masks: &'a [Vec<Mask>],
-    lowest_level: usize,
+    of_input: Option<&'a mut [f32]>,
 }
 
 impl Task<'_> {
-    fn run(&self, gradient: &[f32], mut memory: TaskLevels<'_>, of_input: Option<&mut [f32]>) {
-        let stack = self.stack;
+    /// Does all that follows the product of `level`, or for the last level reads the output's gradient.
+    fn finish(&mut self, stack: &Stack, weights: &[&[f32]], level: usize, slopes: &mut [f32]) {
         let (isa, mixer, last) = (stack.isa, &stack.mixers().backward, stack.last_level());
-        let samples = gradient.len() / stack.output_len();
-
-        for level in (self.lowest_level..=last).rev() {
-            if level < last {
-                stack.multiply(samples, &mut memory, [level + 1, level], self.weights[level]);
-                if !stack.relu[level] {
-                    continue;
-                }
-            }
-            let rows = stack.rows(level);
-            let mut masks = self.masks[level].chunks(rows.masks(isa));
-            for (sample, gradient) in
-                memory.level(level).chunks_mut(rows.len()).zip(gradient.chunks(stack.output_len()))
-            {
-                match stack.logits {
-                    _ if level < last => {}
-                    Some(_) => head::spread(isa, rows, gradient, self.weights[last], sample),
-                    None => rows.read_tubes(isa, gradient, sample),
-                }
-                let gate = masks.next().map_or(Gate::Open, Gate::Replay);
-                mixer.mix(isa, rows, sample, if level < last { Span::Through } else { Span::Enter }, gate);
-            }
-        }
-        if let Some(of_input) = of_input {
-            let rows = stack.rows(0);
-            for (sample, tubes) in
-                memory.level(0).chunks_mut(rows.len()).zip(of_input.chunks_mut(rows.width * stack.tube_len))
-            {
+        let rows = stack.rows(level);
+        let samples = slopes.chunks_mut(rows.len());
+        if let Some(of_input) = self.of_input.as_mut().filter(|_| level == 0) {
+            for (sample, tubes) in samples.zip(of_input.chunks_mut(rows.width * stack.tube_len)) {
                 mixer.mix(isa, rows, sample, Span::Leave, Gate::Open);
                 rows.write_tubes(isa, sample, tubes);
             }
+            return;
+        }
+        if !stack.relu[level] && level < last {
+            return;
+        }
+        let mut masks = self.masks[level].chunks(rows.masks(isa));
+        for (sample, gradient) in samples.zip(self.gradient.chunks(stack.output_len())) {
+            match stack.logits {
+                _ if level < last => {}
+                Some(_) => head::spread(isa, rows, gradient, weights[last], sample),
+                None => rows.read_tubes(isa, gradient, sample),
+            }
+            let gate = masks.next().map_or(Gate::Open, Gate::Replay);
+            mixer.mix(isa, rows, sample, if level < last { Span::Through } else { Span::Enter }, gate);
         }
     }
 }

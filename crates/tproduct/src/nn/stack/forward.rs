@@ -1,10 +1,10 @@
 //! The forward pass of a chain.
 
 use burn::tensor::TensorData;
-use temper_kernels::{Buffer, HostTensor, threads};
+use temper_kernels::{Buffer, HostTensor};
 
 use super::head;
-use super::kernel::{Levels, Saved, Stack, TaskLevels};
+use super::kernel::{Levels, Saved, Stack};
 use super::mix::{Gate, Mask, Span};
 
 /// `keep` tells whether the backward pass will need the activations.
@@ -13,9 +13,14 @@ pub(super) fn run(stack: &Stack, input: &[f32], weights: Vec<HostTensor>, keep: 
     let mut output = Buffer::dirty(stack.batch * stack.output_len());
     let samples = stack.samples_per_task();
     let inputs = input.chunks(samples * stack.widths[0] * stack.tube_len);
-    let tasks = inputs.zip(output.chunks_mut(samples * stack.output_len())).zip(levels.tasks(stack));
+    let parts = inputs.zip(output.chunks_mut(samples * stack.output_len()));
+    let mut tasks = Vec::from_iter(parts.map(|(input, output)| Task { input, output, masks: Vec::new() }));
     let values: Vec<&[f32]> = weights.iter().map(|weight| &**weight).collect();
-    let masks = threads::map(tasks, |((input, output), memory)| task(stack, &values, input, memory, output));
+    let order = Vec::from_iter(0..=stack.last_level());
+    stack.traverse(&mut levels, &values, &order, &mut tasks, |task, level, activations| {
+        task.finish(stack, &values, level, activations);
+    });
+    let masks = tasks.into_iter().map(|task| task.masks).collect();
 
     let output = match stack.logits {
         Some(logits) => output.into_data([stack.batch, logits]),
@@ -24,35 +29,35 @@ pub(super) fn run(stack: &Stack, input: &[f32], weights: Vec<HostTensor>, keep: 
     (output, Saved { weights, activations: keep.then_some(levels), masks })
 }
 
-/// Takes some samples through the chain, and returns each level's ReLU masks.
-fn task(
-    stack: &Stack,
-    weights: &[&[f32]],
-    input: &[f32],
-    mut memory: TaskLevels<'_>,
-    output: &mut [f32],
-) -> Vec<Vec<Mask>> {
-    let (isa, mixer, last) = (stack.isa, &stack.mixers().forward, stack.last_level());
-    let samples = output.len() / stack.output_len();
-    let mut masks = vec![Vec::new(); last + 1];
+/// Some samples on their way through the chain.
+struct Task<'a> {
+    input: &'a [f32],
+    output: &'a mut [f32],
+    /// The ReLU masks of each level so far.
+    masks: Vec<Vec<Mask>>,
+}
 
-    let (rows, entry) = (stack.rows(0), memory.level(0));
-    for (tubes, sample) in input.chunks(input.len() / samples).zip(entry.chunks_mut(rows.len())) {
-        rows.read_tubes(isa, tubes, sample);
-        mixer.mix(isa, rows, sample, Span::Enter, Gate::Open);
-    }
-    for (level, masks) in masks.iter_mut().enumerate().skip(1) {
-        stack.multiply(samples, &mut memory, [level - 1, level], weights[level - 1]);
-        let (rows, relu) = (stack.rows(level), stack.relu[level]);
-        if !relu && level < last {
-            continue;
-        }
+impl Task<'_> {
+    /// Does all that follows the product of `level`, or for level 0 reads the input.
+    fn finish(&mut self, stack: &Stack, weights: &[&[f32]], level: usize, activations: &mut [f32]) {
+        let (isa, mixer, last) = (stack.isa, &stack.mixers().forward, stack.last_level());
+        let rows = stack.rows(level);
+        let samples = activations.chunks_mut(rows.len());
         let per_sample = rows.masks(isa);
-        masks.resize(if relu { samples * per_sample } else { 0 }, Mask::default());
-        let mut masks = masks.chunks_mut(per_sample);
-        for (sample, output) in
-            memory.level(level).chunks_mut(rows.len()).zip(output.chunks_mut(stack.output_len()))
-        {
+        self.masks
+            .push(vec![Mask::default(); if stack.relu[level] { samples.len() * per_sample } else { 0 }]);
+        if level == 0 {
+            for (tubes, sample) in self.input.chunks(rows.width * rows.count).zip(samples) {
+                rows.read_tubes(isa, tubes, sample);
+                mixer.mix(isa, rows, sample, Span::Enter, Gate::Open);
+            }
+            return;
+        }
+        if !stack.relu[level] && level < last {
+            return;
+        }
+        let mut masks = self.masks[level].chunks_mut(per_sample);
+        for (sample, output) in samples.zip(self.output.chunks_mut(stack.output_len())) {
             let gate = masks.next().map_or(Gate::Open, Gate::Relu);
             mixer.mix(isa, rows, sample, if level < last { Span::Through } else { Span::Leave }, gate);
             match stack.logits {
@@ -62,5 +67,4 @@ fn task(
             }
         }
     }
-    masks
 }

@@ -1,7 +1,8 @@
 //! The CPU kernel of a chain: its sizes, its memory, and how threads share the batch.
 //!
-//! Each thread takes some samples through the whole chain, so a pass needs one hand-off, and a
-//! second for the weights' gradients. Between links, activations lie as `[sample][slice][feature]`
+//! In a narrow chain, each thread takes some samples through all links, so a pass needs one hand-off, and a
+//! second for the weights' gradients. In a wide one the weights outweigh the activations, so the threads share out the
+//! slices for each product, and each weight is read once. Between links, activations lie as `[sample][slice][feature]`
 //! with padded rows. No value depends on how the work was shared.
 
 use burn::tensor::{Tensor, TensorData};
@@ -16,6 +17,8 @@ use crate::Transform;
 /// Samples that go through the chain together: enough to reuse each weight, few enough for the cache.
 const MAX_SAMPLES_PER_TASK: usize = 48;
 const MIN_SAMPLES_PER_TASK: usize = 4;
+/// A chain is wide if all tasks together would read this many times as many weights as activations.
+const WIDE: usize = 2;
 
 pub(super) struct Stack {
     pub isa: Isa,
@@ -80,23 +83,64 @@ impl Stack {
         self.batch.div_ceil(tasks).max(MIN_SAMPLES_PER_TASK)
     }
 
-    /// Multiplies every slice of `samples` samples by its weight: level `from` to the next level,
-    /// or by the transposed weight to the one before.
-    pub fn multiply(
+    /// Whether a sample's activations are far smaller than the weights that they meet.
+    fn is_wide(&self) -> bool {
+        let weights: usize = self.widths.windows(2).map(|pair| pair[0] * pair[1]).sum();
+        let activations: usize = self.widths[1..].iter().sum();
+        weights * self.batch.div_ceil(self.samples_per_task()) >= WIDE * activations * self.batch
+            && self.batch > self.samples_per_task()
+    }
+
+    /// Takes the batch through `order`, a run of neighbouring levels in either direction. Each level but the first is
+    /// made by a product, and then each task calls `finish` on it. `states` has an entry for each task.
+    pub fn traverse<T: Send>(
         &self,
-        samples: usize,
-        memory: &mut TaskLevels<'_>,
-        [from, to]: [usize; 2],
-        weights: &[f32],
+        levels: &mut Levels,
+        weights: &[&[f32]],
+        order: &[usize],
+        states: &mut [T],
+        finish: impl Fn(&mut T, usize, &mut [f32]) + Sync,
     ) {
-        let first_slice = memory.first_slice;
+        let before = |turn: usize| turn.checked_sub(1).map(|turn| order[turn]);
+        if !self.is_wide() {
+            return threads::for_each(levels.tasks(self).zip(states), |(mut memory, state)| {
+                for (turn, level) in order.iter().copied().enumerate() {
+                    if let Some(from) = before(turn) {
+                        let first_slice = memory.first_slice;
+                        let product = self.product(&mut memory, [from, level], weights);
+                        product.in_order(first_slice, level < from).compute(self.isa);
+                    }
+                    finish(state, level, memory.level(self, level));
+                }
+            });
+        }
+        for (turn, level) in order.iter().copied().enumerate() {
+            if let Some(from) = before(turn) {
+                let mut all = levels.whole(self);
+                let parts = self.product(&mut all, [from, level], weights).split(self.threads());
+                threads::for_each(parts, |part| part.compute(self.isa));
+            }
+            threads::for_each(levels.tasks(self).zip(&mut *states), |(mut memory, state)| {
+                finish(state, level, memory.level(self, level));
+            });
+        }
+    }
+
+    /// Every slice times its weight: from level `from` to the next, or by the transposed weight to the one before.
+    fn product<'a>(
+        &self,
+        memory: &'a mut Part<'_>,
+        [from, to]: [usize; 2],
+        weights: &[&'a [f32]],
+    ) -> Product<'a> {
+        let link = from.min(to);
+        let samples = memory.samples;
         let (source, target) = memory.pair(from, to);
-        let weights = Matrices::new(weights, self.weight_layout(from.min(to))).t_if(to < from);
-        let (source, target) = (
-            Matrices::new(source, self.rows(from).slices(samples)),
+        Product::new(
             MatricesMut::new(target, self.rows(to).slices(samples)),
-        );
-        Product::new(target, source, weights).in_order(first_slice, to < from).compute(self.isa);
+            Matrices::new(source, self.rows(from).slices(samples)),
+            Matrices::new(weights[link], self.weight_layout(link)).t_if(to < from),
+        )
     }
 
     /// The layout of the weight that follows `level`.
@@ -126,7 +170,8 @@ pub(super) struct Levels {
 impl Levels {
     pub fn new(stack: &Stack, keep: bool) -> Self {
         let sizes = (0..stack.widths.len()).map(|level| stack.batch * stack.rows(level).len());
-        let sizes = if keep { sizes.collect() } else { vec![sizes.max().unwrap_or(0); 2] };
+        // The products of a wide chain need each level as one array.
+        let sizes = if keep || stack.is_wide() { sizes.collect() } else { vec![sizes.max().unwrap_or(0); 2] };
         Self { buffers: sizes.into_iter().map(Buffer::dirty).collect() }
     }
 
@@ -136,7 +181,7 @@ impl Levels {
     }
 
     /// Each task's part of every buffer.
-    pub fn tasks(&mut self, stack: &Stack) -> impl Iterator<Item = TaskLevels<'_>> {
+    fn tasks(&mut self, stack: &Stack) -> impl Iterator<Item = Part<'_>> {
         let (batch, samples) = (stack.batch, stack.samples_per_task());
         let mut parts: Vec<_> = (self.buffers.iter_mut())
             .map(|buffer| {
@@ -145,23 +190,31 @@ impl Levels {
             })
             .collect();
         let (tasks, threads, slices) = (batch.div_ceil(samples), stack.threads(), stack.tube_len);
-        (0..tasks).map(move |task| TaskLevels {
+        (0..tasks).map(move |task| Part {
+            samples: samples.min(batch - task * samples),
             buffers: parts.iter_mut().filter_map(Iterator::next).collect(),
             first_slice: task * threads / tasks * slices / threads,
         })
     }
+
+    fn whole(&mut self, stack: &Stack) -> Part<'_> {
+        let buffers = self.buffers.iter_mut().map(|buffer| &mut **buffer).collect();
+        Part { samples: stack.batch, buffers, first_slice: 0 }
+    }
 }
 
-pub(super) struct TaskLevels<'a> {
+/// Some samples' part of every buffer.
+struct Part<'a> {
+    samples: usize,
     buffers: Vec<&'a mut [f32]>,
     /// The first of the slices whose weights this task's thread updates, and so has at hand.
     first_slice: usize,
 }
 
-impl TaskLevels<'_> {
-    pub fn level(&mut self, level: usize) -> &mut [f32] {
+impl Part<'_> {
+    fn level(&mut self, stack: &Stack, level: usize) -> &mut [f32] {
         let count = self.buffers.len();
-        self.buffers[level % count]
+        &mut self.buffers[level % count][..self.samples * stack.rows(level).len()]
     }
 
     fn pair(&mut self, from: usize, to: usize) -> (&[f32], &mut [f32]) {

@@ -6,17 +6,19 @@
 mod filters;
 mod lines;
 mod tiles;
+mod weight_gradient;
 
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use lines::{Input, OutputGradient};
+use lines::Input;
 use temper_kernels::gemm::{Layout, Matrices, MatricesMut, Packed, Product};
 use temper_kernels::simd::MAX_WIDTH;
 use temper_kernels::{Buffer, threads};
 use tiles::{Enter, Leave, Tiling};
 
-use super::{Convolution, Window, gradient_groups};
+use super::{Convolution, Window};
+pub(super) use weight_gradient::weight_gradient;
 
 const TILE: usize = 4;
 const POINTS: usize = 36;
@@ -39,24 +41,22 @@ fn points_layout(rows: usize, cols: usize) -> Layout {
 /// One thread's room for the transformed tiles of a run of bands, on both sides of the product.
 struct Room {
     tilings: [Tiling; 2],
-    bands: usize,
     points: [Buffer; 2],
 }
 
 impl Room {
-    fn new(tilings: [Tiling; 2], tiles: usize) -> Self {
-        let bands = (tiles / tilings[0].tiles_per_band()).max(1);
+    fn new(tilings: [Tiling; 2], bands: usize) -> Self {
         Self {
             tilings,
-            bands,
             points: tilings.map(|tiling| Buffer::dirty(POINTS * tiling.layout(bands).strides[0])),
         }
     }
+}
 
-    fn runs(&self, bands: Range<usize>) -> impl Iterator<Item = Range<usize>> + use<> {
-        threads::even_ranges(bands.len(), bands.len().div_ceil(self.bands))
-            .map(move |run| bands.start + run.start..bands.start + run.end)
-    }
+/// `bands` in even runs of at most `longest`.
+fn runs(bands: Range<usize>, longest: usize) -> impl Iterator<Item = Range<usize>> {
+    threads::even_ranges(bands.len(), bands.len().div_ceil(longest))
+        .map(move |run| bands.start + run.start..bands.start + run.end)
 }
 
 fn tilings(conv: &Convolution) -> [Tiling; 2] {
@@ -101,9 +101,10 @@ impl<'a> Direction<'a> {
         let Self { conv, from, to } = *self;
         // Small filters share the second-level cache with the tiles. Large ones must serve more of them.
         let tiles = if from.channels * to.channels <= 64 * 64 { 24 } else { 60 };
-        let mut room = Room::new([from, to], tiles);
+        let longest = (tiles / from.tiles_per_band()).max(1);
+        let mut room = Room::new([from, to], longest);
         let place = |band: usize| to.start_of(band) - to.start_of(share.start);
-        for bands in room.runs(share.clone()) {
+        for bands in runs(share.clone(), longest) {
             let layouts = room.tilings.map(|tiling| tiling.layout(bands.len()));
             let [entered, product] = &mut room.points;
             conv.isa.run(Enter::<Input, 6> {
@@ -165,40 +166,4 @@ pub(super) fn convolve_packed(
         finish,
     );
     output
-}
-
-pub(super) fn weight_gradient(conv: &Convolution, images: &[f32], gradient: &[f32]) -> Buffer {
-    let ([from, to], layout) = (tilings(conv), points_layout(conv.outputs, conv.inputs));
-    let bands = conv.batch * from.bands_per_image();
-    // The sums are updated once per run, so larger ones need longer runs.
-    let tiles = (conv.inputs + conv.outputs).clamp(32, 256) / 2;
-    let partial_sums = threads::map(gradient_groups(bands, bands * from.tiles_per_band()), |group| {
-        let (mut room, mut sum) = (Room::new([from, to], tiles), Buffer::dirty(POINTS * layout.strides[0]));
-        for run in room.runs(group.clone()) {
-            let ([inputs, outputs], layouts) =
-                (&mut room.points, room.tilings.map(|tiling| tiling.layout(run.len())));
-            conv.isa.run(Enter::<Input, 6> {
-                tiling: from,
-                bands: run.clone(),
-                images,
-                points: inputs,
-                line: PhantomData,
-            });
-            conv.isa.run(Enter::<OutputGradient, 4> {
-                tiling: to,
-                bands: run.clone(),
-                images: gradient,
-                points: outputs,
-                line: PhantomData,
-            });
-            let product = Product::new(
-                MatricesMut::new(&mut sum, layout),
-                Matrices::new(outputs, layouts[1]).t(),
-                Matrices::new(inputs, layouts[0]),
-            );
-            product.accumulating(run.start > group.start).compute(conv.isa);
-        }
-        sum
-    });
-    filters::gradient(conv, &partial_sums)
 }

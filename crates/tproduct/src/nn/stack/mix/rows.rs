@@ -1,7 +1,7 @@
 //! How one sample's activations lie in memory.
 
 use temper_kernels::gemm::Layout;
-use temper_kernels::simd::{self, Isa, Lanes, MAX_WIDTH, Vectorized};
+use temper_kernels::simd::{self, Isa, MAX_WIDTH};
 
 use super::VECTORS;
 
@@ -38,22 +38,11 @@ impl Rows {
 
     /// Fills `sample` from `[width][count]`.
     pub fn read_tubes(self, isa: Isa, tubes: &[f32], sample: &mut [f32]) {
-        isa.run(Transpose([self.width, self.count], (tubes, self.count), (sample, self.stride)));
+        simd::transpose_with(isa, [self.width, self.count], (tubes, self.count), (sample, self.stride));
     }
 
     /// Writes `sample` as `[width][count]`.
     pub fn write_tubes(self, isa: Isa, sample: &[f32], tubes: &mut [f32]) {
-        isa.run(Transpose([self.count, self.width], (sample, self.stride), (tubes, self.count)));
-    }
-}
-
-struct Transpose<'a>([usize; 2], (&'a [f32], usize), (&'a mut [f32], usize));
-
-impl Vectorized for Transpose<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn run<S: Lanes>(self, simd: S) {
-        simd::transpose(simd, self.0, self.1, self.2);
+        simd::transpose_with(isa, [self.count, self.width], (sample, self.stride), (tubes, self.count));
     }
 }

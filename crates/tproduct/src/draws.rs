@@ -1,11 +1,11 @@
-//! Drawing starting weights.
+//! Drawing starting weights and random directions.
 
 use burn::tensor::{Device, Distribution, Tensor, TensorData};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 /// Draws from Burn's generator or, given a seed, from one that is the same on every backend.
-pub(super) struct Draws {
+pub(crate) struct Draws {
     device: Device,
     seeded: Option<ChaCha8Rng>,
 }
