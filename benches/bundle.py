@@ -53,7 +53,7 @@ def on_the_gpu(backend: str, device: str, seconds: float) -> None:
     if with_peers:
         measure([*PEERS, "--device", device], times, seconds / 4)
     for done, case in enumerate(names):
-        # Autotuning can take minutes, so a case gets at most three times its share of the time left.
+        # Tuning can take minutes, so a case gets at most three times its share of the time left.
         left = end - time.monotonic()
         command = [STEPS, "--backend", backend, "--seconds", "0.3", "--exact", case]
         measure(command, times, min(left, 3 * left / (len(names) - done)))

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Certify the small CNN with Temper and auto_LiRPA on one thread, and print the comparison as Markdown.
+"""Certify the small CNN with Temper and auto_LiRPA on one thread, and compare them in Markdown.
 
 Needs github.com/Verified-Intelligence/auto_LiRPA with the PyTorch that it asks for, the weights as
 safetensors, and MNIST as gzipped IDX files.

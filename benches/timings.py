@@ -33,7 +33,9 @@ def print_table(times: Times) -> None:
     print("| case, ms |", *(f"{name} |" for name in columns), "ratio | by round |")
     print("| --- |" + " ---: |" * (len(columns) + 2))
     for case, peers in times.items():
-        cells = [f"{statistics.median(peers[name]):.3f}" if name in peers else "" for name in columns]
+        cells = [
+            f"{statistics.median(peers[name]):.3f}" if name in peers else "" for name in columns
+        ]
         print(f"| `{case}` |", *(f"{cell} |" for cell in cells + ratios(peers)))
 
 

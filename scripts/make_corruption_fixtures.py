@@ -79,10 +79,10 @@ KINDS: list[tuple[Callable[[np.ndarray, Any], np.ndarray], list[Any]]] = [
 def main() -> None:
     generator = np.random.default_rng(0)
     patches = ndimage.zoom(generator.normal(128, 80, (4, 4, 3)), (8, 8, 1), order=1)
-    image = np.uint8(np.clip(patches + generator.normal(0, 12, (32, 32, 1)), 0, 255))
+    image = np.clip(patches + generator.normal(0, 12, (32, 32, 1)), 0, 255).astype(np.uint8)
     image[20:24, 5:12] = 0
     images = [image] + [corrupt(image, level) for corrupt, levels in KINDS for level in levels]
-    FILE.write_bytes(np.uint8(np.clip(images, 0, 255)).transpose(0, 3, 1, 2).tobytes())
+    FILE.write_bytes(np.clip(images, 0, 255).astype(np.uint8).transpose(0, 3, 1, 2).tobytes())
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 //! The settings of training.
 
-use temper_train::{Clipping, Optimizer, Schedule, TrainConfig};
+use temper_train::{Clipping, Optimizer, TrainConfig};
 
 use crate::Result;
 use temper_kernels::require;
@@ -22,6 +22,9 @@ pub struct StarConfig {
     pub rule: UpdateRule,
     /// The rule of snapshots, whose rate falls along a cosine in each cycle; by default the same.
     pub snapshot_rule: UpdateRule,
+    /// If set, the last network of `snap-star-warm` and `snap-star-shot` trains by this rule at a constant rate, in its
+    /// warm-up too. By default the first follows [`rule`](Self::rule), and the second takes one more cycle.
+    pub warm_snap_rule: Option<UpdateRule>,
     /// E, the epochs of one network or cycle; 30 by default.
     pub epochs: usize,
     /// Samples per step; 32 by default. A last batch of less than half that joins the one before.
@@ -41,6 +44,7 @@ impl StarConfig {
         Self {
             rule,
             snapshot_rule: rule,
+            warm_snap_rule: None,
             epochs: 30,
             batch_size: 32,
             warmup_share: 0.4,
@@ -52,6 +56,11 @@ impl StarConfig {
     /// Sets [`snapshot_rule`](Self::snapshot_rule).
     pub fn with_snapshot_rule(self, optimizer: Optimizer, learning_rate: f64) -> Self {
         Self { snapshot_rule: UpdateRule { optimizer, learning_rate }, ..self }
+    }
+
+    /// Sets [`warm_snap_rule`](Self::warm_snap_rule).
+    pub fn with_warm_snap_rule(self, optimizer: Optimizer, learning_rate: f64) -> Self {
+        Self { warm_snap_rule: Some(UpdateRule { optimizer, learning_rate }), ..self }
     }
 
     /// Sets [`epochs`](Self::epochs).
@@ -88,7 +97,8 @@ impl StarConfig {
             self.warmup_share,
             "from 0 to below 1",
         )?;
-        Ok([false, true].into_iter().try_for_each(|cycle| self.training(cycle).check())?)
+        let mut rules = [self.rule, self.snapshot_rule].into_iter().chain(self.warm_snap_rule);
+        Ok(rules.try_for_each(|rule| self.training(rule).check())?)
     }
 
     /// At least one epoch is left for the star.
@@ -96,11 +106,9 @@ impl StarConfig {
         ((self.warmup_share * self.epochs as f64).round() as usize).min(self.epochs - 1)
     }
 
-    /// The training of one network, or with `cycle` of one snapshot.
-    pub(crate) fn training(&self, cycle: bool) -> TrainConfig {
-        let (rule, schedule) =
-            if cycle { (self.snapshot_rule, Schedule::Cosine) } else { (self.rule, Schedule::Constant) };
-        (TrainConfig::new(rule.optimizer, rule.learning_rate).with_schedule(schedule))
+    /// The training of one network by `rule`, at a constant rate.
+    pub(crate) fn training(&self, rule: UpdateRule) -> TrainConfig {
+        TrainConfig::new(rule.optimizer, rule.learning_rate)
             .with_epochs(self.epochs)
             .with_batch_size(self.batch_size)
             .with_merge_last_batch(true)

@@ -27,7 +27,7 @@ impl StarConfig {
         let (inputs, device) = (inputs.clone().without_autodiff(), inputs.device());
         let outputs = member_outputs(frozen, &inputs)?;
         // `valid` keeps the caller's network from sharing its running statistics with this one.
-        let mut trainer = self.training(false).init(Star::new(network.valid(), frozen.len(), &device))?;
+        let mut trainer = self.training(self.rule).init(Star::new(network.valid(), frozen.len(), &device))?;
         trainer.fit(
             targets.samples(),
             |star, batch| {

@@ -299,3 +299,28 @@ fn members_with_one_logit_give_two_classes_and_a_failing_one_an_error() -> star_
     );
     Ok(())
 }
+
+#[test]
+fn the_warm_snap_stars_follow_a_rule_of_their_own_if_they_have_one() -> Result<(), Error> {
+    let _alone = alone();
+    let device = devices!(cpu).remove(0);
+    let (inputs, targets) = regression(&device);
+    let config =
+        config().with_snapshot_rule(Optimizer::sgd(), 0.1).with_warm_snap_rule(Optimizer::adam(), 0.007);
+    let mut comparison =
+        Comparison::new(config, move |seed| mlp(seed, 1, &device), Mlp::forward, (&inputs, &targets))?;
+    let mut own = Vec::new();
+    for method in Method::ALL {
+        comparison.fit_observed(method, 1, |progress| {
+            if progress.epoch.learning_rate == 0.007 {
+                own.push(progress.stage.to_owned());
+            }
+            Ok::<_, Error>(())
+        })?;
+    }
+    own.sort();
+    let epochs =
+        [("snap-star-shot at d = 1", 5), ("snap-star-warm at d = 1", 3), ("warm-up for snapshots", 2)];
+    assert_eq!(own, epochs.map(|(stage, count)| vec![stage; count]).concat());
+    Ok(())
+}

@@ -235,6 +235,18 @@ impl<M: Module> Cascade<M> {
         }))
     }
 
+    /// The share for [`SumAugmentation::with_last_faded`](crate::SumAugmentation::with_last_faded) in the next epoch, for
+    /// a gradual cascade. It falls evenly from 1 through a stage of a fixed length that leads on to K − 1, and is 1 in
+    /// any other.
+    pub fn fade(&self) -> f64 {
+        match self.config.stages.get(self.stage..self.stage + 2) {
+            Some([Stage { k, length: Length::Fixed { epochs }, .. }, next]) if next.k + 1 == *k => {
+                1.0 - self.trainer.epochs_done() as f64 / *epochs as f64
+            }
+            _ => 1.0,
+        }
+    }
+
     /// The model, in training mode.
     pub fn model(&self) -> &M {
         self.trainer.model()

@@ -12,7 +12,7 @@ pub use baselines::{CutMix, Mixup};
 pub use cascade::{Cascade, CascadeConfig, Progress};
 pub use error::{Error, Result};
 pub use mix::{Mix, Mixed, SoftLabels};
-pub use stage::{Length, Stage};
+pub use stage::{Length, Stage, Supply};
 pub use sum::{Draw, SumAugmentation, Weights};
 pub use temper_train::{Archive, Batch, Clipping, Optimizer, Outputs, Parameter, trim_buffers};
 pub use test_time::{Partners, TestTimeMixing};

@@ -36,19 +36,60 @@ impl Stage {
         std::iter::successors(Some(start_k), |k| Some(k / 2)).take_while(move |k| *k >= stop_k.max(1))
     }
 
+    /// The paper's stages for 100 images per class. [`Supply::stages`] has those for any amount.
+    pub fn published(start_k: usize, stop_k: usize) -> Vec<Self> {
+        Supply::Scarce.stages(start_k, stop_k)
+    }
+}
+
+/// The amounts of data for which the authors chose their batch size and patience.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Supply {
+    /// Up to 100 images per class.
+    Scarce,
+    /// More, such as 500 of each of CIFAR-10's classes.
+    Partial,
+    /// At least as many images as all of CIFAR has, 50,000.
+    Whole,
+}
+
+impl Supply {
+    /// That of so many `images` in `classes` classes.
+    pub fn of(images: usize, classes: usize) -> Self {
+        match images {
+            50_000.. => Self::Whole,
+            _ if images <= classes.saturating_mul(100) => Self::Scarce,
+            _ => Self::Partial,
+        }
+    }
+
+    /// B, the mixtures in a step.
+    pub fn batch_size(self) -> usize {
+        if self == Self::Scarce { 50 } else { 100 }
+    }
+
+    /// The epochs without gain before the rate is halved, for K from 8, from 4, from 2, and 1.
+    pub fn halve_after(self) -> [usize; 4] {
+        if self == Self::Whole { [12, 6, 3, 2] } else { [60, 30, 15, 10] }
+    }
+
+    /// Likewise, before a stage ends.
+    pub fn stop_after(self) -> [usize; 4] {
+        if self == Self::Whole { [50, 25, 12, 6] } else { [260, 130, 65, 35] }
+    }
+
     /// The paper's stages from `start_k` down to `stop_k`: to a plateau, at a rate of 0.05, or of
     /// 0.01 in the K = 1 stage of a cascade. A K between the paper's has the patience of the next lower one.
-    pub fn published(start_k: usize, stop_k: usize) -> Vec<Self> {
+    pub fn stages(self, start_k: usize, stop_k: usize) -> Vec<Stage> {
         let stage = |k: usize| {
-            let (halve_after, stop_after) =
-                [(10, 35), (15, 65), (30, 130), (60, 260)][k.ilog2().min(3) as usize];
-            let learning_rate = if k == 1 && start_k > 1 { 0.01 } else { 0.05 };
-            Self {
-                k,
-                learning_rate,
-                length: Length::Plateau { halve_after, stop_after, max_epochs: usize::MAX },
-            }
+            let column = 3 - k.ilog2().min(3) as usize;
+            let length = Length::Plateau {
+                halve_after: self.halve_after()[column],
+                stop_after: self.stop_after()[column],
+                max_epochs: usize::MAX,
+            };
+            Stage { k, learning_rate: if k == 1 && start_k > 1 { 0.01 } else { 0.05 }, length }
         };
-        Self::halvings(start_k, stop_k).map(stage).collect()
+        Stage::halvings(start_k, stop_k).map(stage).collect()
     }
 }

@@ -40,6 +40,8 @@ pub struct SumAugmentation {
     k: usize,
     weights: Weights,
     one_label: bool,
+    /// The bits of the `f32` by which the weight of a full group's last member is multiplied.
+    fade: u32,
 }
 
 impl SumAugmentation {
@@ -49,7 +51,7 @@ impl SumAugmentation {
     /// If `k` is 0.
     pub fn new(k: usize) -> Result<Self> {
         require(k > 0, "K", k, "at least 1")?;
-        Ok(Self { k, weights: Weights::Equal, one_label: false })
+        Ok(Self { k, weights: Weights::Equal, one_label: false, fade: 1f32.to_bits() })
     }
 
     /// Other weights.
@@ -60,6 +62,16 @@ impl SumAugmentation {
     /// Whether a mixture gets only its first member's label.
     pub fn with_one_label(self, one_label: bool) -> Self {
         Self { one_label, ..self }
+    }
+
+    /// A step of the gradual cascade, on the way to sums of K − 1: the weight of each group's K-th member is multiplied
+    /// by `share` before all are scaled to a sum of 1.
+    ///
+    /// # Errors
+    /// If `share` is not from 0 to 1.
+    pub fn with_last_faded(self, share: f64) -> Result<Self> {
+        require((0.0..=1.0).contains(&share), "the last member's share", share, "from 0 to 1")?;
+        Ok(Self { fade: (share as f32).to_bits(), ..self })
     }
 
     /// The size of a group.
@@ -79,6 +91,8 @@ impl SumAugmentation {
         // The floor keeps a group of nothing but zeros from dividing by 0.
         let mut weights: Vec<f32> = (0..samples * places).map(draw).map(|weight| weight.max(1e-20)).collect();
         weights.resize(members * groups * places, 0.0);
+        let last_members = weights.iter_mut().skip((self.k - 1).saturating_mul(groups * places));
+        last_members.for_each(|weight| *weight *= f32::from_bits(self.fade));
         let mut totals = vec![0.0; groups * places];
         weights
             .chunks(totals.len())

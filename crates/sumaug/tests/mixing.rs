@@ -251,3 +251,16 @@ fn one_logit_has_the_binary_cross_entropy_and_its_gradient() -> Result<()> {
     );
     Ok(())
 }
+
+#[test]
+fn fading_the_last_member_leads_from_one_k_to_the_next() -> Result<()> {
+    for (share, expected) in [(1.0, [1.0 / 3.0; 3]), (0.5, [0.4, 0.4, 0.2]), (0.0, [0.5, 0.5, 0.0])] {
+        let inputs = Tensor::<2>::eye(3, &cpu());
+        let mixed =
+            SumAugmentation::new(3)?.with_last_faded(share)?.mix(inputs, own_classes(3, &cpu()), 0)?;
+        assert_near(&numbers(&mixed.inputs), &expected, 1e-6, "inputs");
+        assert_near(&numbers(&mixed.targets.probabilities()), &expected, 1e-6, "labels");
+    }
+    assert!(SumAugmentation::new(3)?.with_last_faded(1.5).is_err());
+    Ok(())
+}

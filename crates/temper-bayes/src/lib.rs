@@ -1,4 +1,5 @@
-//! Bayesian baselines: a posterior over any module's weights by NUTS or HMC, Gaussian processes, and
+//! Bayesian baselines: a posterior over any module's weights by NUTS, HMC or variational inference,
+//! Gaussian processes, and
 //! deep Gaussian processes. Samplers and factorisations run on the host in `f64`.
 //!
 //! ```
@@ -19,6 +20,7 @@ mod error;
 mod gp;
 mod kernel;
 mod sampler;
+mod variational;
 
 pub use bnn::{BnnConfig, Posterior};
 pub use deep_gp::{DeepGp, DeepGpConfig};

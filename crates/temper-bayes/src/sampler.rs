@@ -1,4 +1,5 @@
-//! Markov chains on any differentiable log density: NUTS through nuts-rs, and plain HMC.
+//! Markov chains on any differentiable log density: NUTS through nuts-rs, and plain HMC. Variational draws
+//! have the same interface.
 
 use std::collections::HashMap;
 
@@ -12,6 +13,7 @@ use rand_distr::StandardNormal;
 use temper_kernels::require;
 use temper_train::Flow;
 
+use crate::variational::MeanField;
 use crate::{Error, Result};
 
 /// A trajectory whose energy grows by this much has diverged, as in Stan.
@@ -21,6 +23,7 @@ const MAX_DRAWN: usize = 500_000_000;
 
 /// How a chain moves.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Sampler {
     /// The No-U-Turn sampler (Hoffman and Gelman 2014). Its warm-up adapts the step size and a diagonal mass.
     Nuts {
@@ -33,6 +36,14 @@ pub enum Sampler {
         steps: usize,
         /// Their size.
         step_size: f64,
+    },
+    /// No chain, but independent draws from a Gaussian for each dimension. The warm-up fits those by Adam, at a rate
+    /// that falls evenly to 0. They are too narrow where dimensions are correlated.
+    Variational {
+        /// Steps in each draw of the warm-up.
+        steps: usize,
+        /// The first rate.
+        learning_rate: f64,
     },
 }
 
@@ -74,7 +85,7 @@ pub struct Chain {
 }
 
 /// Writes the gradient at a position, and returns the log density.
-type Density<'a> = &'a mut dyn FnMut(&[f64], &mut [f64]) -> f64;
+pub(crate) type Density<'a> = &'a mut dyn FnMut(&[f64], &mut [f64]) -> f64;
 
 struct Transition {
     position: Vec<f64>,
@@ -116,6 +127,12 @@ impl SamplerConfig {
                     max_depth,
                     "from 1 to 20",
                 )?)
+            }
+            Sampler::Variational { steps, learning_rate } => {
+                let all = steps.saturating_mul(self.warmup);
+                require(all > 0, "the number of variational steps", all, "at least 1")?;
+                let is_rate = learning_rate.is_finite() && learning_rate > 0.0;
+                Ok(require(is_rate, "the learning rate", learning_rate, "finite and above 0")?)
             }
             Sampler::Hmc { steps, step_size } => {
                 require(steps > 0, "the number of leapfrog steps", steps, "at least 1")?;
@@ -171,6 +188,22 @@ impl SamplerConfig {
                         diverged: diverging,
                         step_size,
                         steps: num_steps as usize,
+                    })
+                })
+            }
+            Sampler::Variational { steps, learning_rate } => {
+                let mut gaussians = MeanField::around(start);
+                let all = steps.saturating_mul(self.warmup);
+                let mut rates = (1..=all).rev().map(|left| learning_rate * left as f64 / all as f64);
+                self.collect(start, &mut observe, &mut || {
+                    for rate in rates.by_ref().take(steps) {
+                        gaussians.climb(&mut density, rate, &mut generator)?;
+                    }
+                    Ok(Transition {
+                        position: gaussians.draw(&mut generator),
+                        diverged: false,
+                        step_size: 0.0,
+                        steps: 0,
                     })
                 })
             }

@@ -77,6 +77,15 @@ fn both_samplers_recover_a_gaussian() -> Result<()> {
 }
 
 #[test]
+fn the_variational_gaussians_have_the_true_means_and_the_conditional_variances() -> Result<()> {
+    let sampler = Sampler::Variational { steps: 400, learning_rate: 0.02 };
+    let chain = SamplerConfig::new(sampler).with_draws(5000).sample(&[0.0, 0.0], gaussian, |_| {})?;
+    // The closest independent Gaussians have one over the precision's diagonal as their variances.
+    assert_near(&moments(&chain.draws), &[1.0, -2.0, 0.14 / 0.5, 0.0, 0.14], 0.025, "moments");
+    Ok(())
+}
+
+#[test]
 fn a_linear_networks_posterior_is_the_conjugate_one() -> Result<()> {
     let device = cpu();
     let (inputs, values) = (

@@ -36,11 +36,16 @@ pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     }
 }
 
-/// Creates `folder` and waits for its lock, which lasts until the file is dropped or the process dies.
-pub fn lock(folder: &Path) -> Result<File> {
+/// Creates `folder` and waits for its lock, which lasts until the file is dropped or the process dies. There is none on a
+/// file system without locks, such as Lustre by default. Only one process at a time may then write there.
+pub fn lock(folder: &Path) -> Result<Option<File>> {
     fs::create_dir_all(folder).at(folder)?;
     let path = folder.join(".lock");
     let file = File::options().create(true).truncate(false).write(true).open(&path).at(&path)?;
-    file.lock().at(&path)?;
-    Ok(file)
+    match file.lock() {
+        Ok(()) => Ok(Some(file)),
+        Err(error) if error.kind() == ErrorKind::Interrupted => Err(error).at(&path),
+        // File systems refuse with ENOSYS, ENOLCK, EOPNOTSUPP or EINVAL. An open file has no other way to fail.
+        Err(_) => Ok(None),
+    }
 }

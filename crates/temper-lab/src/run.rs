@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use temper_cli::{Error, Result, console};
+use temper_cli::{AtPath, Error, Result, atomic, console};
 
 use crate::cli::Arguments;
 use crate::config::Settings;
@@ -17,6 +17,10 @@ pub(crate) fn run<E: Experiment>(arguments: &Arguments) -> Result<()> {
     arguments.machine.use_threads()?;
     let study = Study::prepare(settings, arguments.machine.backend, arguments.out.clone())?;
     let own: Vec<usize> = arguments.shard.of(study.trials.len()).collect();
+    if own.len() < study.trials.len() && atomic::lock(&study.folder)?.is_none() {
+        let problem = "its file system has no file locks, which --shard needs; use --jobs, or another --out";
+        return Err(problem).at(&study.folder);
+    }
     let mut pending = Vec::new();
     for index in &own {
         if !study.trial_folder(*index).is_finished()? {

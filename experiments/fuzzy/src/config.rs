@@ -54,6 +54,7 @@ impl fmt::Display for ModelName {
 pub(crate) enum SamplerName {
     Nuts,
     Hmc,
+    Variational,
 }
 
 /// The settings. `docs/fuzzy.md` describes each.
@@ -92,6 +93,7 @@ pub struct Config {
     pub(crate) max_tree_depth: usize,
     pub(crate) hmc_steps: usize,
     pub(crate) hmc_step_size: f64,
+    pub(crate) variational_steps: usize,
     pub(crate) gp_inducing: usize,
     pub(crate) dgp_layers: Vec<usize>,
     pub(crate) dgp_inducing: usize,
@@ -140,6 +142,7 @@ impl Default for Config {
             max_tree_depth: 6,
             hmc_steps: 40,
             hmc_step_size: 1e-3,
+            variational_steps: 2000,
             gp_inducing: 400,
             dgp_layers: vec![2, 3, 4, 5],
             dgp_inducing: 30,
@@ -211,6 +214,7 @@ impl Config {
             ("warmup_draws", self.warmup_draws),
             ("draws", self.draws),
             ("hmc_steps", self.hmc_steps),
+            ("variational_steps", self.variational_steps),
             ("gp_inducing", self.gp_inducing),
             ("dgp_samples", self.dgp_samples),
             ("dgp_steps", self.dgp_steps),

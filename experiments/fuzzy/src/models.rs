@@ -16,6 +16,9 @@ const PATIENCE: usize = 10;
 /// Each pass renews a tenth of batch norm's running statistics, so these leave 0.2 % of the old ones.
 const SETTLING_PASSES: u64 = 60;
 
+/// The authors' rate for the variational BNN.
+const VARIATIONAL_RATE: f64 = 0.01;
+
 /// What is told of training: the share that is done, and the epoch if the model has epochs.
 pub(crate) type Observer<'a> = &'a mut dyn FnMut(f64, Option<Epoch>);
 
@@ -177,6 +180,10 @@ impl Job<'_> {
         let sampler = SamplerConfig::new(match config.sampler {
             SamplerName::Nuts => Sampler::Nuts { max_depth: config.max_tree_depth },
             SamplerName::Hmc => Sampler::Hmc { steps: config.hmc_steps, step_size: config.hmc_step_size },
+            SamplerName::Variational => Sampler::Variational {
+                steps: config.variational_steps.div_ceil(config.warmup_draws),
+                learning_rate: VARIATIONAL_RATE,
+            },
         });
         let bnn = BnnConfig::new(
             sampler.with_warmup(config.warmup_draws).with_draws(config.draws).with_seed(self.seed),
@@ -189,9 +196,13 @@ impl Job<'_> {
         let posterior = bnn.sample((network, Network::forward), (&inputs, self.targets), |done| {
             observe(done as f64 / total, None)
         })?;
+        let answer = Answer::from(posterior.predict(Network::forward, &unseen));
+        if config.sampler == SamplerName::Variational {
+            return Ok(answer);
+        }
         let chain = posterior.diagnostics;
         let columns = Row::new().with("divergences", chain.divergences).with("step_size", chain.step_size);
         let columns = columns.with("leapfrog_steps", chain.steps).with("moved", chain.moved);
-        Ok(Answer { columns, ..posterior.predict(Network::forward, &unseen).into() })
+        Ok(Answer { columns, ..answer })
     }
 }

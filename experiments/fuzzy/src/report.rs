@@ -16,7 +16,7 @@ pub(crate) fn describe(
     let tested = if config.noisy_test { "So do the test cells." } else { "Test rows stay clean." };
     let introduction = vec![
         "RFNN is a fuzzy network whose rules fire by a learned engine instead of fuzzy AND, after Zhang et al., “Robust Fuzzy \
-         Neural Network with an Adaptive Inference Engine” (2023)."
+         Neural Network with an Adaptive Inference Engine” (2023). What that paper calls mAP is the accuracy here."
             .to_owned(),
         format!(
             "The rows are cut into {} stratified folds. At a noise level p, that share of the training cells, scaled from −1 to 1, \

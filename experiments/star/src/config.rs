@@ -1,8 +1,9 @@
 //! A study's settings.
 
 use serde::{Deserialize, Serialize};
-use star_ensemble::{Method, Optimizer, StarConfig};
+use star_ensemble::{Method, Optimizer, StarConfig, UpdateRule};
 use temper::StarParams;
+use temper::settings::or_auto;
 use temper::table::TableSource;
 use temper_lab::Invalid;
 
@@ -35,6 +36,12 @@ pub struct Config {
     pub(crate) weight_decay: f64,
     /// Above 0, snapshots train by SGD at this rate, not by Adam.
     pub(crate) snapshot_sgd_rate: f64,
+    /// The weight decay of snapshots, if it is not `weight_decay`.
+    #[serde(with = "or_auto")]
+    pub(crate) snapshot_weight_decay: Option<f64>,
+    /// If set, the last network of the warm and the shot snap star trains by Adam with this decay, at a constant rate.
+    #[serde(with = "or_auto")]
+    pub(crate) warm_snap_weight_decay: Option<f64>,
     pub(crate) warmup_share: f64,
 }
 
@@ -55,6 +62,8 @@ impl Default for Config {
             learning_rate: StarParams::PAPER_RATE,
             weight_decay: 0.0,
             snapshot_sgd_rate: 0.0,
+            snapshot_weight_decay: None,
+            warm_snap_weight_decay: None,
             warmup_share,
         }
     }
@@ -67,6 +76,8 @@ impl Config {
         self.d.iter().try_for_each(|d| Invalid::within("d", *d, 1..=1000))?;
         Invalid::grid(&[], self.repeats)?;
         Invalid::amount("snapshot_sgd_rate", self.snapshot_sgd_rate)?;
+        Invalid::amount("snapshot_weight_decay", self.snapshot_weight_decay.unwrap_or(0.0))?;
+        Invalid::amount("warm_snap_weight_decay", self.warm_snap_weight_decay.unwrap_or(0.0))?;
         self.params().check_keys()
     }
 
@@ -87,11 +98,19 @@ impl Config {
 
     pub(crate) fn training(&self, seed: u64) -> StarConfig {
         // The number of rows decides nothing here, since the epochs and the batch size are given.
-        let config = self.params().training(0).with_seed(seed);
-        match self.snapshot_sgd_rate {
-            0.0 => config,
-            rate => config.with_snapshot_rule(Optimizer::sgd().with_weight_decay(self.weight_decay), rate),
+        let mut config = self.params().training(0).with_seed(seed);
+        let cycles = if self.snapshot_sgd_rate > 0.0 {
+            UpdateRule { optimizer: Optimizer::sgd(), learning_rate: self.snapshot_sgd_rate }
+        } else {
+            config.snapshot_rule
+        };
+        let decay = self.snapshot_weight_decay.unwrap_or(self.weight_decay);
+        config = config.with_snapshot_rule(cycles.optimizer.with_weight_decay(decay), cycles.learning_rate);
+        if let Some(decay) = self.warm_snap_weight_decay {
+            config =
+                config.with_warm_snap_rule(Optimizer::adam().with_weight_decay(decay), self.learning_rate);
         }
+        config
     }
 
     /// Each method at each d, in the order of the results.

@@ -1,10 +1,12 @@
 //! The settings, and the grid of trials that they span.
 
 use serde::{Deserialize, Serialize};
-use sumaug::{Length, Optimizer, Stage};
+use sumaug::{Length, Optimizer, Stage, Supply};
 use temper::CascadeParams;
 use temper::images::{Baseline, Mixing, PartnerSource, Precision, RecipeConfig};
-use temper_lab::{All, CountOr, Invalid};
+use temper::settings::or_auto;
+use temper_data::Split;
+use temper_lab::{All, Auto, CountOr, Invalid};
 
 use crate::NetworkName;
 
@@ -28,7 +30,7 @@ pub struct Config {
     pub(crate) baseline: Baseline,
     pub(crate) flip: bool,
     pub(crate) crop_padding: usize,
-    pub(crate) batch_size: usize,
+    pub(crate) batch_size: CountOr<Auto>,
     pub(crate) learning_rate: f64,
     /// The rate of a cascade's K = 1 stage.
     pub(crate) final_learning_rate: f64,
@@ -39,8 +41,10 @@ pub struct Config {
     pub(crate) stage_epochs: [usize; 4],
     pub(crate) baseline_epochs: usize,
     /// For the plateau schedule.
-    pub(crate) halve_after: [usize; 4],
-    pub(crate) stop_after: [usize; 4],
+    #[serde(with = "or_auto")]
+    pub(crate) halve_after: Option<[usize; 4]>,
+    #[serde(with = "or_auto")]
+    pub(crate) stop_after: Option<[usize; 4]>,
     pub(crate) max_epochs: usize,
     pub(crate) validation_share: f64,
     pub(crate) tta_lambda: f64,
@@ -54,10 +58,6 @@ pub struct Config {
 impl Default for Config {
     fn default() -> Self {
         let published = Stage::published(8, 1);
-        let patience = [0, 1, 2, 3].map(|stage| match published[stage].length {
-            Length::Plateau { halve_after, stop_after, .. } => [halve_after, stop_after],
-            Length::Fixed { epochs } => [epochs; 2],
-        });
         Self {
             dataset: Dataset::Sample,
             image_size: 32,
@@ -70,7 +70,7 @@ impl Default for Config {
             baseline: Baseline::Plain,
             flip: false,
             crop_padding: 2,
-            batch_size: 50,
+            batch_size: CountOr::new(None),
             learning_rate: published[0].learning_rate,
             final_learning_rate: published[3].learning_rate,
             momentum: 0.9,
@@ -78,8 +78,8 @@ impl Default for Config {
             schedule: ScheduleName::Cosine,
             stage_epochs: [600, 300, 100, 25],
             baseline_epochs: 150,
-            halve_after: patience.map(|[halve_after, _]| halve_after),
-            stop_after: patience.map(|[_, stop_after]| stop_after),
+            halve_after: None,
+            stop_after: None,
             max_epochs: 100_000,
             validation_share: 0.1,
             tta_lambda: 0.5,
@@ -104,11 +104,30 @@ pub(crate) enum Dataset {
 pub(crate) enum ScheduleName {
     Cosine,
     Plateau,
+    /// As the cosine, but K falls by one from stage to stage, and each fades into the next.
+    Gradual,
 }
 
 /// The place of K's value in the config's arrays of four.
 pub(crate) fn column_of(k: usize) -> usize {
     3 - k.ilog2().min(3) as usize
+}
+
+/// The settings that may follow from the amount of data.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Pace {
+    batch_size: usize,
+    halve_after: [usize; 4],
+    stop_after: [usize; 4],
+}
+
+/// The training images of a trial with `per_class` of each class, those for validation included.
+pub(crate) fn image_count(per_class: Option<usize>, data: &Split) -> usize {
+    data.train.len().min(per_class.unwrap_or(usize::MAX).saturating_mul(data.classes.len()))
+}
+
+pub(crate) fn supply(per_class: Option<usize>, data: &Split) -> Supply {
+    Supply::of(image_count(per_class, data), data.classes.len())
 }
 
 /// One point of the grid.
@@ -129,7 +148,8 @@ impl Config {
         for &network in &self.network {
             for &per_class in &self.per_class {
                 for &start_k in &self.start_k {
-                    let stop_k = self.recipe(start_k).cascade.stages.last().map_or(1, |stage| stage.k);
+                    let stop_k =
+                        self.recipe(start_k, Supply::Scarce).cascade.stages.last().map_or(1, |stage| stage.k);
                     trials.extend((0..self.repeats).map(|repeat| Trial {
                         network,
                         per_class,
@@ -143,8 +163,19 @@ impl Config {
         Ok(trials)
     }
 
+    /// What `auto` stands for with this `supply` of images: under the plateau schedule, what the authors chose.
+    pub(crate) fn pace(&self, supply: Supply) -> Pace {
+        let usual_batch =
+            if self.schedule == ScheduleName::Plateau { supply } else { Supply::Scarce }.batch_size();
+        Pace {
+            batch_size: self.batch_size.count().unwrap_or(usual_batch),
+            halve_after: self.halve_after.unwrap_or(supply.halve_after()),
+            stop_after: self.stop_after.unwrap_or(supply.stop_after()),
+        }
+    }
+
     /// One point of the grid, as `fit` has it.
-    fn params(&self, network: NetworkName, start_k: usize) -> CascadeParams {
+    fn params(&self, network: NetworkName, start_k: usize, supply: Supply) -> CascadeParams {
         CascadeParams {
             network,
             start_k,
@@ -152,7 +183,7 @@ impl Config {
             mixing: self.mixing,
             flip: self.flip,
             crop_padding: self.crop_padding,
-            batch_size: self.batch_size,
+            batch_size: self.pace(supply).batch_size,
             learning_rate: self.learning_rate,
             final_learning_rate: self.final_learning_rate,
             validation_share: self.validation_share,
@@ -163,23 +194,33 @@ impl Config {
         }
     }
 
-    pub(crate) fn all_params(&self) -> impl Iterator<Item = CascadeParams> {
-        self.network
-            .iter()
-            .flat_map(|network| self.start_k.iter().map(|start_k| self.params(*network, *start_k)))
+    pub(crate) fn all_params(&self, supply: Supply) -> impl Iterator<Item = CascadeParams> {
+        self.network.iter().flat_map(move |network| {
+            self.start_k.iter().map(move |start_k| self.params(*network, *start_k, supply))
+        })
     }
 
     /// The training that starts at `start_k`.
-    pub(crate) fn recipe(&self, start_k: usize) -> RecipeConfig {
-        let mut recipe = self.params(self.network[0], start_k).recipe(|k| match self.schedule {
-            ScheduleName::Cosine if start_k == 1 => Length::Fixed { epochs: self.baseline_epochs },
-            ScheduleName::Cosine => Length::Fixed { epochs: self.stage_epochs[column_of(k)] },
+    pub(crate) fn recipe(&self, start_k: usize, supply: Supply) -> RecipeConfig {
+        let pace = self.pace(supply);
+        let length = |k| match self.schedule {
             ScheduleName::Plateau => Length::Plateau {
-                halve_after: self.halve_after[column_of(k)],
-                stop_after: self.stop_after[column_of(k)],
+                halve_after: pace.halve_after[column_of(k)],
+                stop_after: pace.stop_after[column_of(k)],
                 max_epochs: self.max_epochs,
             },
-        });
+            _ if start_k == 1 => Length::Fixed { epochs: self.baseline_epochs },
+            _ => Length::Fixed { epochs: self.stage_epochs[column_of(k)] },
+        };
+        let mut recipe = self.params(self.network[0], start_k, supply).recipe(length);
+        if self.schedule == ScheduleName::Gradual && start_k > 1 {
+            let stage = |k| {
+                let learning_rate = if k == 1 { self.final_learning_rate } else { self.learning_rate };
+                Stage { k, learning_rate, length: length(k) }
+            };
+            recipe.cascade.stages = (self.stop_k.min(start_k)..=start_k).rev().map(stage).collect();
+            recipe.gradual = true;
+        }
         recipe.cascade.optimizer =
             Optimizer::Sgd { momentum: self.momentum, nesterov: true, weight_decay: self.weight_decay };
         recipe.baseline = self.baseline;
@@ -192,7 +233,7 @@ impl Config {
         Invalid::axis("per_class", &self.per_class)?;
         Invalid::axis("start_k", &self.start_k)?;
         Invalid::grid(&[self.network.len(), self.per_class.len(), self.start_k.len()], self.repeats)?;
-        self.all_params().try_for_each(|params| params.check_keys())?;
+        self.all_params(Supply::Scarce).try_for_each(|params| params.check_keys())?;
         self.per_class
             .iter()
             .filter_map(CountOr::count)
@@ -203,7 +244,7 @@ impl Config {
         self.stage_epochs.iter().try_for_each(|epochs| Invalid::count("stage_epochs", *epochs))?;
         Invalid::count("baseline_epochs", self.baseline_epochs)?;
         Invalid::count("max_epochs", self.max_epochs)?;
-        let validated = self.validation_share > 0.0 || self.schedule == ScheduleName::Cosine;
+        let validated = self.validation_share > 0.0 || self.schedule != ScheduleName::Plateau;
         Invalid::unless(validated, "validation_share", "must be above 0 for the plateau schedule")?;
         Invalid::count("record_every", self.record_every)
     }

@@ -8,7 +8,7 @@ use temper_lab::data::{ImageSetName, Images};
 use temper_lab::{CountOr, Failure, Invalid, Loaded, RunFormat};
 
 use crate::Config;
-use crate::config::{Dataset, ScheduleName};
+use crate::config::{Dataset, ScheduleName, image_count, supply};
 
 pub(crate) fn load(
     config: &Config,
@@ -26,16 +26,15 @@ pub(crate) fn load(
 }
 
 pub(crate) fn check_memory(config: &Config, data: &Split, device: &Device) -> Result<(), Invalid> {
-    let per_class =
-        config.per_class.iter().map(|count| count.count().unwrap_or(usize::MAX)).fold(1, usize::max);
-    let images = data.train.len().min(per_class.saturating_mul(data.classes.len()));
-    config.all_params().try_for_each(|params| {
+    let per_class = config.per_class.iter().map(|count| count.count().unwrap_or(usize::MAX)).max();
+    let images = image_count(per_class, data);
+    config.all_params(supply(per_class, data)).try_for_each(|params| {
         MemoryNeed { params: &params, shape: data.train.shape(), images }.check(device)
     })
 }
 
 fn check(config: &Config, data: &Split, name: &str) -> Result<(), Invalid> {
-    config.all_params().try_for_each(|params| params.check_data(data))?;
+    config.all_params(supply(None, data)).try_for_each(|params| params.check_data(data))?;
 
     // IDX labels may leave numbers unused.
     let classes = data.train.by_class(0);
@@ -49,7 +48,7 @@ fn check(config: &Config, data: &Split, name: &str) -> Result<(), Invalid> {
     let two_of_a_class =
         config.per_class.iter().all(|count| count.count() != Some(1)) && sizes().any(|(size, _)| size > 1);
     Invalid::unless(
-        two_of_a_class || config.schedule == ScheduleName::Cosine,
+        two_of_a_class || config.schedule != ScheduleName::Plateau,
         "schedule",
         "cannot be \"plateau\" with one image per class, which leaves none for validation",
     )

@@ -31,6 +31,8 @@ impl Experiment for Sumaug {
         ("cifar100-tta", include_str!("../configs/cifar100-tta.toml")),
     ];
     const COMMANDS: Option<Commands> = Some(Commands::fitting::<temper::PretrainedParams>());
+    const FORMAT_1_DEFAULTS: &'static str =
+        "batch_size = 50\nhalve_after = [60, 30, 15, 10]\nstop_after = [260, 130, 65, 35]";
 
     type Config = Config;
     type Trial = Trial;

@@ -1,10 +1,11 @@
 //! The paper's test errors, in per cent.
 
+use sumaug::Supply;
 use temper_data::Split;
 use temper_lab::Row;
 
 use crate::Config;
-use crate::config::ScheduleName;
+use crate::config::{ScheduleName, image_count};
 
 /// Classes, network, images per class, and the errors of cascades from K = 8, 4 and 2 and of the baseline.
 const TO_THE_END: [(usize, &str, &str, [f64; 4]); 10] = [
@@ -31,29 +32,28 @@ const STOPPED_AT_TWO: [(usize, &str, &str, Pairs); 4] = [
     (100, "wrn-28-10", "500", [[25.11, 20.25], [24.42, 20.46], [24.32, 20.29]]),
 ];
 
-/// Whether the data is all of CIFAR, and the training the paper's.
-pub(crate) fn is_comparable(config: &Config, data: &Split) -> bool {
-    let training = |config: &Config| {
-        let rates = [config.learning_rate, config.final_learning_rate, config.momentum, config.weight_decay];
-        (
-            rates,
-            config.halve_after,
-            config.stop_after,
-            config.max_epochs,
-            config.batch_size,
-            config.mixing,
-            config.baseline,
-        )
-    };
+/// The published error for a stage's row of results, plain and with test-time mixing, if the data is all of CIFAR and
+/// the training the paper's.
+pub(crate) fn beside(config: &Config, data: &Split, stage: &Row) -> Option<(f64, Option<f64>)> {
     let whole = (data.train.len(), data.test.len(), data.train.shape()) == (50_000, 10_000, [3, 32, 32]);
-    // The defaults are the paper's, except for the schedule and the augmentation.
-    whole
-        && (config.schedule, config.flip, config.crop_padding) == (ScheduleName::Plateau, true, 4)
-        && training(config) == training(&Config::default())
+    let images = image_count(stage.text("per_class")?.parse().ok(), data);
+    let classes = data.classes.len();
+    let stage = stage.clone().with("per_class", images / classes);
+    errors(classes, &stage).filter(|_| whole && trains_as_published(config, Supply::of(images, classes)))
 }
 
-/// The published error for a stage's row of results, plain and with test-time mixing.
-pub(crate) fn errors(classes: usize, stage: &Row) -> Option<(f64, Option<f64>)> {
+fn trains_as_published(config: &Config, supply: Supply) -> bool {
+    // The defaults are the paper's, except for the schedule and the augmentation.
+    let paper = Config { schedule: ScheduleName::Plateau, flip: true, crop_padding: 4, ..Config::default() };
+    let training = |config: &Config| {
+        let rates = [config.learning_rate, config.final_learning_rate, config.momentum, config.weight_decay];
+        let inputs = (config.mixing, config.baseline, config.flip, config.crop_padding);
+        (rates, inputs, config.schedule, config.pace(supply), config.max_epochs)
+    };
+    training(config) == training(&paper)
+}
+
+fn errors(classes: usize, stage: &Row) -> Option<(f64, Option<f64>)> {
     let setting = (classes, stage.text("network")?, stage.text("per_class")?);
     let start = ["8", "4", "2", "1"].into_iter().position(|k| stage.text("start_k") == Some(k))?;
     match stage.text("stop_k")? {
@@ -71,6 +71,29 @@ pub(crate) fn errors(classes: usize, stage: &Row) -> Option<(f64, Option<f64>)> 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_published_recipe_depends_on_the_images_per_class() {
+        let supplies = [(1000, 10), (10_000, 100), (5000, 10), (50_000, 10), (50_000, 100)];
+        let fits = |config: &Config| {
+            supplies.map(|(images, classes)| trains_as_published(config, Supply::of(images, classes)))
+        };
+        let auto =
+            Config { schedule: ScheduleName::Plateau, flip: true, crop_padding: 4, ..Config::default() };
+        let with = |batch_size: usize, halve_after, stop_after| Config {
+            batch_size: batch_size.into(),
+            halve_after: Some(halve_after),
+            stop_after: Some(stop_after),
+            ..auto.clone()
+        };
+        assert_eq!(fits(&auto), [true; 5]);
+        assert_eq!(fits(&with(50, [60, 30, 15, 10], [260, 130, 65, 35])), [true, true, false, false, false]);
+        assert_eq!(
+            fits(&with(100, [60, 30, 15, 10], [260, 130, 65, 35])),
+            [false, false, true, false, false]
+        );
+        assert_eq!(fits(&with(100, [12, 6, 3, 2], [50, 25, 12, 6])), [false, false, false, true, true]);
+    }
 
     #[test]
     fn a_stage_finds_its_own_cell_or_none() {

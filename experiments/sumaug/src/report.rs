@@ -1,6 +1,6 @@
 //! The table of stages, the curves across them, and a strip of mixed images.
 
-use sumaug::{Batch, Stage};
+use sumaug::{Batch, Stage, Supply};
 use temper::images::{Baseline, Recipe, interleaved};
 use temper_data::Split;
 use temper_lab::{Failure, Figure, Findings, Picture, Report, Row, Series, SummaryTable, Table};
@@ -14,6 +14,9 @@ pub(crate) fn describe(config: &Config, data: &Split, findings: Findings<'_>) ->
     let schedule = match config.schedule {
         ScheduleName::Cosine => {
             "Each stage has a fixed length and a cosine learning rate, and keeps its last weights."
+        }
+        ScheduleName::Gradual => {
+            "Here K falls gradually instead: by one in each stage, through which the last image of a sum fades out."
         }
         ScheduleName::Plateau => {
             "Each stage runs to a plateau on a validation split of the training images, and keeps its best weights."
@@ -55,10 +58,12 @@ fn stages(config: &Config, data: &Split, results: &Table) -> SummaryTable {
         &keys,
         &metrics,
     );
-    if published::is_comparable(config, data) {
+    let errors_of = |(stage, _): &(Row, Table)| published::beside(config, data, stage);
+    let errors = Vec::from_iter(results.group_by(&keys).iter().map(errors_of));
+    if errors.iter().any(Option::is_some) {
         table.header.extend(["published".to_owned(), "published with mixing".to_owned()]);
-        for (cells, (stage, _)) in table.rows.iter_mut().zip(results.group_by(&keys)) {
-            let (plain, mixed) = published::errors(data.classes.len(), &stage).unzip();
+        for (cells, errors) in table.rows.iter_mut().zip(errors) {
+            let (plain, mixed) = errors.unzip();
             cells.extend(
                 [plain, mixed.flatten()]
                     .map(|error| error.map_or(String::new(), |error| format!("{error:.2}"))),
@@ -79,8 +84,13 @@ fn curves(config: &Config, history: &Table) -> Vec<Figure> {
     };
     let label = |key: &Row| {
         let start = key.number("start_k").unwrap_or(1.0) as usize;
-        let ks: Vec<_> =
-            config.recipe(start).cascade.stages.iter().map(|stage| stage.k.to_string()).collect();
+        let ks: Vec<_> = config
+            .recipe(start, Supply::Scarce)
+            .cascade
+            .stages
+            .iter()
+            .map(|stage| stage.k.to_string())
+            .collect();
         let method = if start == 1 { baseline.to_owned() } else { format!("K = {}", ks.join(", ")) };
         key.text("repeat").map_or(method.clone(), |repeat| format!("{method} (repeat {repeat})"))
     };
@@ -124,7 +134,13 @@ fn strip(config: &Config, data: &Split, findings: Findings<'_>) -> Result<Pictur
     order.truncate(STRIP_LEN * start_k);
     let (images, shape) = (data.train.select(&order), data.train.shape());
     let architecture = config.network[0].architecture(shape, data.classes.len(), 0)?;
-    let recipe = Recipe::new(config.recipe(start_k), architecture, &data.classes, &images, findings.device);
+    let recipe = Recipe::new(
+        config.recipe(start_k, Supply::Scarce),
+        architecture,
+        &data.classes,
+        &images,
+        findings.device,
+    );
     let mut ks: Vec<usize> = Stage::halvings(start_k, 1).collect();
     ks.reverse();
     let row = |k: &usize| {

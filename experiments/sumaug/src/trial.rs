@@ -5,7 +5,7 @@ use temper::images::Recipe;
 use temper_data::Split;
 use temper_lab::{Failure, Row, TrialContext};
 
-use crate::config::ScheduleName;
+use crate::config::{ScheduleName, supply};
 use crate::{Config, Trial};
 
 pub(crate) fn run(
@@ -27,7 +27,8 @@ pub(crate) fn run(
         context.seed("weights", &["repeat"]),
     )?;
     let device = context.device().clone();
-    let recipe = Recipe::new(config.recipe(trial.start_k), architecture, &data.classes, &train, &device);
+    let training = config.recipe(trial.start_k, supply(trial.per_class.count(), data));
+    let recipe = Recipe::new(training, architecture, &data.classes, &train, &device);
 
     let (mut cascade, mut rows) = (recipe.cascade(context.seed("order", &["repeat"]))?, Vec::new());
     if let Some(checkpoint) = context.take_checkpoint() {

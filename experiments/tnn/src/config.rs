@@ -31,10 +31,16 @@ pub struct Config {
     pub optimizer: OptimizerName,
     /// The starting learning rate.
     pub learning_rate: f64,
+    /// Under SGD, the head's rate as a share of the layers'.
+    pub head_rate_share: f64,
+    /// The layers' starting weights, as a multiple of the usual ones.
+    pub start_scale: f64,
     /// How the rate changes.
     pub schedule: ScheduleName,
     /// Images per step.
     pub batch_size: usize,
+    /// In its place, a batch size for each of the `ranks`.
+    pub rank_batch_sizes: Vec<usize>,
     /// Passes over the training images.
     pub epochs: usize,
     /// The bound B on each weight's Frobenius norm.
@@ -59,8 +65,11 @@ impl Default for Config {
             epsilon: Fraction(20.0 / 255.0),
             optimizer: OptimizerName::Adam,
             learning_rate: 1e-3,
+            head_rate_share: 1.0,
+            start_scale: 1.0,
             schedule: ScheduleName::Constant,
             batch_size: 50,
+            rank_batch_sizes: Vec::new(),
             epochs: 20,
             norm_bound: 1e5,
             norm_penalty: 1e5,
@@ -160,6 +169,11 @@ impl Config {
         Ok(trials)
     }
 
+    pub(crate) fn batch_size_of(&self, rank: CountOr<Full>) -> usize {
+        let own = self.ranks.iter().zip(&self.rank_batch_sizes).find(|(known, _)| **known == rank);
+        own.map_or(self.batch_size, |(_, size)| *size)
+    }
+
     fn check(&self) -> Result<(), Invalid> {
         Invalid::axis("digits", &self.digits)?;
         Invalid::axis("widths", &self.widths)?;
@@ -186,6 +200,21 @@ impl Config {
             ),
         )?;
         Invalid::rate("learning_rate", self.learning_rate)?;
+        Invalid::rate("head_rate_share", self.head_rate_share)?;
+        let can_share = self.head_rate_share == 1.0 || self.optimizer == OptimizerName::Sgd;
+        Invalid::unless(
+            can_share,
+            "head_rate_share",
+            "must be 1 under Adam, whose steps ignore a gradient's size",
+        )?;
+        Invalid::rate("start_scale", self.start_scale)?;
+        let is_paired = [0, self.ranks.len()].contains(&self.rank_batch_sizes.len());
+        Invalid::unless(
+            is_paired,
+            "rank_batch_sizes",
+            "must be empty, or have a size for each of the `ranks`",
+        )?;
+        self.rank_batch_sizes.iter().try_for_each(|size| Invalid::count("rank_batch_sizes", *size))?;
         Invalid::amount("norm_bound", self.norm_bound)?;
         Invalid::amount("norm_penalty", self.norm_penalty)?;
         Invalid::count("batch_size", self.batch_size)?;

@@ -29,6 +29,7 @@ impl Experiment for Tnn {
         "Train t-product networks against FGSM, and study their generalisation and ranks";
     const CONFIGS: &'static [(&'static str, &'static str)] = &[
         ("gap", include_str!("../configs/gap.toml")),
+        ("gap-authors", include_str!("../configs/gap-authors.toml")),
         ("implicit-bias", include_str!("../configs/implicit-bias.toml")),
         ("nuclear-norm", include_str!("../configs/nuclear-norm.toml")),
         ("ranks-short", include_str!("../configs/ranks-short.toml")),

@@ -19,6 +19,7 @@ pub struct Recipe {
     threat: Threat,
     bound: Option<NormBound>,
     nuclear_weight: f64,
+    head_rate_share: f64,
 }
 
 impl Recipe {
@@ -45,16 +46,18 @@ impl Recipe {
             train,
             network: TNetConfig::new(rows, trial.width, &transform)
                 .with_rank(trial.rank.count())
-                .with_domain(domain),
+                .with_domain(domain)
+                .with_start_scale(config.start_scale),
             training: training
                 .with_schedule(schedule)
                 .with_epochs(config.epochs)
-                .with_batch_size(config.batch_size),
+                .with_batch_size(config.batch_size_of(trial.rank)),
             threat,
             bound: (config.norm_penalty > 0.0)
                 .then(|| NormBound::new(config.norm_bound, config.norm_penalty))
                 .transpose()?,
             nuclear_weight: trial.nuclear_weight,
+            head_rate_share: config.head_rate_share,
         })
     }
 
@@ -66,6 +69,9 @@ impl Recipe {
 
     /// The logistic loss on FGSM examples of `batch`, plus the penalties. The output is `[1]`.
     pub fn loss(&self, net: &TNet, batch: Batch<'_>) -> Result<Tensor<1>, Failure> {
+        let slowed =
+            (self.head_rate_share != 1.0).then(|| net.with_head_gradient_times(self.head_rate_share));
+        let net = slowed.as_ref().unwrap_or(net);
         let objective = AdversarialTraining::fgsm(self.threat).on_checked_data();
         let mut loss = objective.loss(
             net,

@@ -12,6 +12,7 @@ pub(crate) fn describe(config: &Config, results: &Table, history: &Table) -> Rep
         ("adv_train_risk", "adv. train risk", 3),
         ("adv_test_risk", "adv. test risk", 3),
         ("adv_gap", "adv. gap", 3),
+        ("clean_gap", "clean gap", 3),
         ("adv_test_accuracy", "adv. test accuracy", 3),
         ("test_accuracy", "test accuracy", 3),
     ];
@@ -29,7 +30,11 @@ pub(crate) fn describe(config: &Config, results: &Table, history: &Table) -> Rep
 }
 
 fn introduction(config: &Config) -> Vec<String> {
-    let Config { digits: [first, second], epochs, batch_size, learning_rate, .. } = config;
+    let Config { digits: [first, second], epochs, learning_rate, .. } = config;
+    let mut batch_sizes =
+        Vec::from_iter(config.ranks.iter().map(|rank| config.batch_size_of(*rank).to_string()));
+    batch_sizes.dedup();
+    let batch_size = batch_sizes.join(" and ");
     let optimizer = if config.optimizer == OptimizerName::Adam { "Adam" } else { "SGD" };
     let widths: Vec<_> = config.widths.iter().map(usize::to_string).collect();
     vec![

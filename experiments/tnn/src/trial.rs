@@ -77,7 +77,8 @@ pub(crate) fn run(
         .with("adv_gap", on_test.adversarial_risk - on_train.adversarial_risk)
         .with("adv_test_accuracy", on_test.robust_accuracy())
         .with("test_accuracy", on_test.clean_accuracy())
-        .with("norm_product", layer_norms(net).iter().product::<f64>() * head_norm))
+        .with("norm_product", layer_norms(net).iter().product::<f64>() * head_norm)
+        .with("clean_gap", on_test.clean_risk - on_train.clean_risk))
 }
 
 fn layer_norms(net: &TNet) -> Vec<f64> {

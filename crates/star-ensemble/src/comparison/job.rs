@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use temper_train::{Schedule, TrainConfig};
+
 use crate::{Method, StarConfig};
 
 /// One training. Methods that need the same one share its result.
@@ -13,13 +15,15 @@ pub(super) enum Job {
     Cycle(usize),
     /// The last network of the warm methods, alone.
     WarmUp,
+    /// The same for `snap-star-warm`, if that has a rule of its own.
+    SnapWarmUp,
     /// A method's last stage at a d.
     Last(Method, usize),
 }
 
 impl Job {
     /// All that `method` needs, in order.
-    pub fn plan(method: Method, d: usize) -> Vec<Self> {
+    pub fn plan(method: Method, d: usize, config: &StarConfig) -> Vec<Self> {
         let members = match method {
             Method::Single => 1,
             Method::BigNn => 0,
@@ -28,16 +32,33 @@ impl Job {
         };
         let members = (0..members).map(if method.uses_snapshots() { Self::Cycle } else { Self::Independent });
         let last = (method.is_star() || method == Method::BigNn).then_some(Self::Last(method, d));
-        members.chain(method.warms_up().then_some(Self::WarmUp)).chain(last).collect()
+        members.chain(method.warms_up().then_some(Self::warm_up(method, config))).chain(last).collect()
     }
 
-    pub fn is_cycle(self) -> bool {
-        matches!(self, Self::Cycle(_) | Self::Last(Method::SnapStarShot, _))
+    /// The warm-up of a `method` that has one.
+    pub fn warm_up(method: Method, config: &StarConfig) -> Self {
+        if method.uses_snapshots() && config.warm_snap_rule.is_some() {
+            Self::SnapWarmUp
+        } else {
+            Self::WarmUp
+        }
+    }
+
+    pub fn training(self, config: &StarConfig) -> TrainConfig {
+        match (self, config.warm_snap_rule) {
+            (Self::SnapWarmUp | Self::Last(Method::SnapStarWarm | Method::SnapStarShot, _), Some(rule)) => {
+                config.training(rule)
+            }
+            (Self::Cycle(_) | Self::Last(Method::SnapStarShot, _), _) => {
+                config.training(config.snapshot_rule).with_schedule(Schedule::Cosine)
+            }
+            _ => config.training(config.rule),
+        }
     }
 
     pub fn epochs(self, config: &StarConfig) -> usize {
         match self {
-            Self::WarmUp => config.warmup_epochs(),
+            Self::WarmUp | Self::SnapWarmUp => config.warmup_epochs(),
             Self::Last(method, _) if method.warms_up() => config.epochs - config.warmup_epochs(),
             _ => config.epochs,
         }
@@ -62,6 +83,7 @@ impl fmt::Display for Job {
             Self::Independent(number) => write!(formatter, "member {}", number + 1),
             Self::Cycle(number) => write!(formatter, "snapshot {}", number + 1),
             Self::WarmUp => formatter.write_str("warm-up"),
+            Self::SnapWarmUp => formatter.write_str("warm-up for snapshots"),
             Self::Last(method, d) => write!(formatter, "{method} at d = {d}"),
         }
     }

@@ -106,8 +106,10 @@ impl<M: Module + ModuleDisplay + Sync + 'static, const D: usize> Comparison<M, D
 
     /// The epochs of one network that all of `wanted`, each a method and its d, cost together.
     pub fn work(&self, wanted: impl IntoIterator<Item = (Method, usize)>) -> usize {
-        let jobs: HashSet<Job> =
-            wanted.into_iter().flat_map(|(method, d)| Job::plan(method, d.min(MAX_D))).collect();
+        let jobs: HashSet<Job> = wanted
+            .into_iter()
+            .flat_map(|(method, d)| Job::plan(method, d.min(MAX_D), &self.config))
+            .collect();
         jobs.iter().map(|job| job.work(&self.config)).sum()
     }
 
@@ -127,9 +129,9 @@ impl<M: Module + ModuleDisplay + Sync + 'static, const D: usize> Comparison<M, D
         mut observe: impl FnMut(Progress<'_>) -> std::result::Result<(), E>,
     ) -> std::result::Result<Fitted<D>, E> {
         require((1..=MAX_D).contains(&d), "d", d, "from 1 to 1000").map_err(Error::from)?;
-        let (plan, mut seconds) = (Job::plan(method, d), 0.0);
+        let (plan, mut seconds) = (Job::plan(method, d, &self.config), 0.0);
         let members =
-            &plan[..plan.iter().take_while(|job| !matches!(job, Job::WarmUp | Job::Last(..))).count()];
+            &plan[..plan.iter().take_while(|job| matches!(job, Job::Independent(_) | Job::Cycle(_))).count()];
         for job in &plan {
             let is_star = matches!(job, Job::Last(..)) && method.is_star();
             if !self.finished.contains_key(job) {
@@ -193,12 +195,15 @@ impl<M: Module + ModuleDisplay + Sync + 'static, const D: usize> Comparison<M, D
         Ok(match job {
             Job::Cycle(number @ 1..) => Trained::Alone(self.network_of(Job::Cycle(number - 1)).valid()),
             Job::Independent(_) | Job::Cycle(_) | Job::WarmUp => Trained::Alone(fresh(job, 1)?),
+            Job::SnapWarmUp => Trained::Alone(fresh(Job::WarmUp, 1)?),
             Job::Last(Method::SnapStarShot, d) => star(self.network_of(Job::Cycle(d - 1)).valid(), d),
             Job::Last(Method::BigNn, d) => Trained::Joint(Joint {
                 networks: (1..=d + 1).map(|part| fresh(job, part)).collect::<Result<_>>()?,
                 weights: Param::from_tensor(Tensor::full([d + 1], 1.0 / (d + 1) as f64, &device)),
             }),
-            Job::Last(method, d) if method.warms_up() => star(self.network_of(Job::WarmUp).valid(), d),
+            Job::Last(method, d) if method.warms_up() => {
+                star(self.network_of(Job::warm_up(method, &self.config)).valid(), d)
+            }
             // The same start as the warm methods', so that the warm-up is all that differs.
             Job::Last(_, d) => star(fresh(Job::WarmUp, 1)?, d),
         })

@@ -61,7 +61,7 @@ impl<M: Module + ModuleDisplay + Sync + 'static, const D: usize> Comparison<M, D
             return Ok(finished);
         }
         let training =
-            self.config.training(job.is_cycle()).with_epochs(epochs).with_seed(job.seed(self.config.seed, 0));
+            job.training(&self.config).with_epochs(epochs).with_seed(job.seed(self.config.seed, 0));
         let mut trainer = training.init(start).map_err(Error::from)?;
         if let Some(archive) = self.resumed.as_ref().filter(|archive| archive.note("job") == Ok(name.clone()))
         {

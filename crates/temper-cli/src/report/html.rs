@@ -98,10 +98,10 @@ fn table(table: &SummaryTable) -> Markup {
         h2 { (table.title) }
         div.scroll {
             table {
-                thead { tr { @for (heading, is_prose) in table.header.iter().zip(&is_prose) { th.prose[*is_prose] { (heading) } } } }
+                thead { tr { @for (heading, is_prose) in table.header.iter().zip(&is_prose) { th class=[is_prose.then_some("prose")] { (heading) } } } }
                 tbody {
                     @for row in &table.rows {
-                        tr { @for (cell, is_prose) in row.iter().zip(&is_prose) { td.prose[*is_prose] { (cell) } } }
+                        tr { @for (cell, is_prose) in row.iter().zip(&is_prose) { td class=[is_prose.then_some("prose")] { (cell) } } }
                     }
                 }
             }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use temper_data::Error;
 use temper_data::download::{Download, DownloadFailure, RemoteFile};
+use temper_data::tables::UciTable;
 use tempfile::TempDir;
 
 /// The SHA-256 of "abc", from FIPS 180-2.
@@ -26,6 +27,60 @@ fn serve(answer: String, hang_up: bool) -> String {
         }
     });
     url
+}
+
+/// Answers requests for the paths of `files` with their bytes, and all others with 404.
+fn serve_files(files: Vec<(&'static str, Vec<u8>)>) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let lines = BufReader::new(&stream).lines().map(Result::unwrap);
+            let request = Vec::from_iter(lines.take_while(|line| !line.is_empty()));
+            let found = files.iter().find(|(path, _)| request[0].split(' ').nth(1) == Some(path));
+            let (status, body) = found.map_or(("404 Not Found", &[][..]), |(_, bytes)| ("200 OK", bytes));
+            write!(
+                stream,
+                "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n",
+                body.len()
+            )
+            .ok();
+            stream.write_all(body).ok();
+        }
+    });
+    url
+}
+
+#[test]
+fn a_uci_table_comes_from_its_archive_or_else_from_the_legacy_address() {
+    let zipped = |name: &str, text: &str| {
+        let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+        archive.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+        archive.write_all(text.as_bytes()).unwrap();
+        archive.finish().unwrap().into_inner()
+    };
+    let rooms = "-64\t-56\t-61\t-66\t-71\t-82\t-81\t1\n".repeat(2000);
+    let current = "/static/public/422/wireless+indoor+localization.zip";
+    let legacy = ("/ml/machine-learning-databases/00422/wifi_localization.txt", rooms.clone().into_bytes());
+    let sites = [
+        vec![(current, zipped("wifi_localization.txt", &rooms))],
+        vec![legacy.clone()],
+        vec![(current, b"<html>Moved</html>".to_vec()), legacy],
+    ];
+    for files in sites {
+        let folder = TempDir::new().unwrap();
+        let table = UciTable::WIFI.download_from(&serve_files(files), folder.path(), |_, _| {}).unwrap();
+        assert_eq!((table.rows(), fs::read_dir(&folder).unwrap().count()), (2000, 1));
+    }
+
+    let folder = TempDir::new().unwrap();
+    let site = serve_files(vec![
+        ("/static/public/186/wine+quality.zip", zipped("winequality-white.csv", "1;2")),
+        ("/ml/machine-learning-databases/wine-quality/winequality-white.csv", b"1;2".to_vec()),
+    ]);
+    let message =
+        UciTable::WINE_QUALITY.download_from(&site, folder.path(), |_, _| {}).unwrap_err().to_string();
+    assert!(message.contains("checksum") && fs::read_dir(&folder).unwrap().count() == 0, "{message}");
 }
 
 fn download(mirrors: Vec<String>) -> Download {

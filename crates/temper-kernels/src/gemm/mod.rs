@@ -29,6 +29,8 @@ const PACK_FROM_ROWS: usize = 64;
 const PACKED_A_STRIDE: usize = BLOCK_ROWS + 16;
 /// How far ahead small matrices are fetched: enough to hide the way from a distant core.
 const LOOKAHEAD_FLOATS: usize = 2048;
+/// A matrix that is at home in the second-level cache.
+const SMALL_FLOATS: usize = 32 * 1024;
 /// The widest panel.
 const PACKED_B_STRIDE: usize = 4 * MAX_WIDTH;
 
@@ -73,7 +75,8 @@ impl<'a> Product<'a> {
         let ([batch, m, n], k) = (self.c.layout.dims, self.a.dims()[2]);
         let size = match () {
             () if batch.is_multiple_of(count) || batch >= 4 * count => [batch.div_ceil(count), m, n],
-            () if m >= n => [batch, m.div_ceil(count), n],
+            // Whole rows stay with the thread that streams over them next, which is worth reading a small `b` twice.
+            () if m >= n || (k * n <= SMALL_FLOATS && m >= 8 * count) => [batch, m.div_ceil(count), n],
             () => [batch, m, n.div_ceil(count).next_multiple_of(PACKED_B_STRIDE)],
         };
         let part = |([batch, rows, cols], c): ([std::ops::Range<usize>; 3], _)| {

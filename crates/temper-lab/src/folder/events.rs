@@ -26,7 +26,8 @@ impl EventFile {
         Ok(events)
     }
 
-    /// The row's `epoch` is the step.
+    /// The row's `epoch` is the step. Each `stage` counts its epochs anew, and TensorBoard drops a tag's earlier points
+    /// when a step repeats, so each has tags of its own.
     pub fn append(&mut self, row: &Row) -> Result<()> {
         const SUMMARY: u8 = 5;
         const VALUE: u8 = 1;
@@ -36,7 +37,8 @@ impl EventFile {
             row.cells().filter(|(column, _)| *column != "epoch" && self.coordinates.text(column).is_none());
         let scalars = metrics.filter_map(|(column, value)| {
             let value = value.parse::<f32>().ok()?.to_le_bytes();
-            Some(nested(VALUE, &[&nested(TAG, column.as_bytes())[..], &[SIMPLE_VALUE], &value].concat()))
+            let tag = row.text("stage").map_or(column.to_owned(), |stage| format!("{column}/{stage}"));
+            Some(nested(VALUE, &[&nested(TAG, tag.as_bytes())[..], &[SIMPLE_VALUE], &value].concat()))
         });
         self.write_event(
             row.number("epoch").unwrap_or(0.0) as u64,

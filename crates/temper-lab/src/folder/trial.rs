@@ -62,7 +62,7 @@ impl TrialFolder {
         Self(run.join("trials").join(format!("{index:04}_{}", cells.join(","))))
     }
 
-    pub fn lock(&self) -> Result<File> {
+    pub fn lock(&self) -> Result<Option<File>> {
         atomic::lock(&self.0)
     }
 

@@ -116,6 +116,7 @@ impl CascadeParams {
         RecipeConfig {
             cascade: CascadeConfig::new(self.ks().map(stage)).with_batch_size(self.batch_size),
             mixing: self.mixing,
+            gradual: false,
             baseline: Baseline::Plain,
             augmentation: Augmentation { flip: self.flip, crop_padding: self.crop_padding },
             tta_lambda: self.tta_lambda,

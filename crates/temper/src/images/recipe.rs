@@ -105,6 +105,8 @@ pub struct RecipeConfig {
     pub cascade: CascadeConfig,
     /// How the images of a sum are weighted.
     pub mixing: Mixing,
+    /// Whether a stage that leads on to K − 1 [fades](Cascade::fade) its last member out.
+    pub gradual: bool,
     /// What takes the sum's place if the first stage has K = 1.
     pub baseline: Baseline,
     /// How each image is shifted and mirrored.
@@ -164,8 +166,10 @@ impl<'a> Recipe<'a> {
         cascade: &mut Cascade<Network>,
         validation: &ImageSet,
     ) -> Result<Option<Progress>> {
+        let fade = if self.config.gradual { cascade.fade() } else { 1.0 };
         let loss = |network: &Network, batch: Batch<'_>, k| {
-            let Mixed { inputs, targets } = self.mixed(batch, k)?;
+            let Mixed { inputs, targets } =
+                self.mixed_by(batch, self.config.mixing.sum(k)?.with_last_faded(fade)?)?;
             Ok(targets.cross_entropy(self.forward(network, inputs.autodiff())))
         };
         cascade.next_epoch(self.train.len(), loss, |network| self.error(network, validation))
@@ -187,6 +191,10 @@ impl<'a> Recipe<'a> {
 
     /// A batch as the network is trained on it, before normalisation.
     pub fn mixed(&self, batch: Batch<'_>, k: usize) -> Result<Mixed<4>> {
+        self.mixed_by(batch, self.config.mixing.sum(k)?)
+    }
+
+    fn mixed_by(&self, batch: Batch<'_>, sum: SumAugmentation) -> Result<Mixed<4>> {
         let images = self.batches.get(batch.samples, batch.seed);
         let targets = SoftLabels::from_labels(
             batch.samples.iter().map(|sample| self.train.labels()[*sample]),
@@ -197,7 +205,7 @@ impl<'a> Recipe<'a> {
         let mix: &dyn Mix<4> = match (start_k, self.config.baseline) {
             (1, Baseline::Mixup) => &Mixup::new(1.0)?,
             (1, Baseline::Cutmix) => &CutMix::new(1.0)?,
-            _ => &self.config.mixing.sum(k)?,
+            _ => &sum,
         };
         // Another seed than the crops', so that the two do not share their random numbers.
         Ok(mix.mix(images, targets, !batch.seed)?)

@@ -3,10 +3,11 @@
 use burn::module::{Module, Param};
 use burn::tensor::{Device, Tensor};
 
+use super::small_factors;
 use super::stack::{self, Link};
 use crate::algebra::{SliceSvd, nuclear_norm_of_slices};
 use crate::draws::Draws;
-use crate::error::{check_alike, check_count, check_finite};
+use crate::error::{check_alike, check_count, check_finite, check_positive};
 use crate::transform::Direction;
 use crate::{Error, Result, Spectrum, Transform, Truncation};
 
@@ -39,6 +40,8 @@ pub struct TLinearConfig {
     pub domain: Domain,
     /// Seeds starting weights that are the same on every backend. By default Burn's generator draws them.
     pub seed: Option<u64>,
+    /// The starting weights as a multiple of the usual ones; 1 by default.
+    pub start_scale: f64,
 }
 
 impl TLinearConfig {
@@ -51,6 +54,7 @@ impl TLinearConfig {
             rank: None,
             domain: Domain::default(),
             seed: None,
+            start_scale: 1.0,
         }
     }
 
@@ -64,6 +68,11 @@ impl TLinearConfig {
         Self { domain, ..self }
     }
 
+    /// Sets [`start_scale`](Self::start_scale).
+    pub fn with_start_scale(self, start_scale: f64) -> Self {
+        Self { start_scale, ..self }
+    }
+
     /// Sets [`seed`](Self::seed).
     pub fn with_seed(self, seed: u64) -> Self {
         Self { seed: Some(seed), ..self }
@@ -73,13 +82,14 @@ impl TLinearConfig {
     /// its input width, times `‖M‖²_F / c` (1 if `M` is orthonormal, `c` for Fourier).
     ///
     /// # Errors
-    /// If a width or the rank is 0, or a parameter would have more than 2³¹ values.
+    /// If a width, the rank or the scale is not above 0, or a parameter would have more than 2³¹ values.
     pub fn init(&self, device: &Device) -> Result<TLinear> {
         self.draw(&mut Draws::new(self.seed, device))
     }
 
     pub(super) fn draw(&self, draws: &mut Draws) -> Result<TLinear> {
         let (transform, c) = (&self.transform, self.transform.tube_len());
+        check_positive("the scale of the starting weights", self.start_scale)?;
         let named = [
             ("the input width", Some(self.inputs)),
             ("the tubal rank", self.rank),
@@ -91,7 +101,10 @@ impl TLinearConfig {
             widths.push(width);
         }
         let factors = widths.windows(2).map(|pair| {
-            let tubes = draws.uniform([c, pair[0], pair[1]], pair[0] as f64 * transform.energy_gain());
+            let tubes = draws.uniform(
+                [c, pair[0], pair[1]],
+                pair[0] as f64 * transform.energy_gain() / self.start_scale.powi(2),
+            );
             if self.domain == Domain::Original {
                 tubes
             } else {
@@ -224,13 +237,20 @@ impl TLinear {
 
     fn factor_slices(&self) -> impl Iterator<Item = Tensor<3>> {
         self.stored().iter().map(|factor| match self.domain() {
-            Domain::Original => self.transform.across_slices(factor.val(), Direction::Forward),
+            Domain::Original => small_factors::slices(vec![factor.val()], &self.transform)
+                .unwrap_or_else(|| self.transform.across_slices(factor.val(), Direction::Forward)),
             Domain::Transformed => factor.val(),
         })
     }
 
     /// `[c, inputs, outputs]`: the transposed transformed slices of `W`.
     fn slices(&self) -> Tensor<3> {
+        let factors = self.stored().iter().map(Param::val);
+        if self.domain() == Domain::Original
+            && let Some(slices) = small_factors::slices(factors.collect(), &self.transform)
+        {
+            return slices;
+        }
         let product =
             self.factor_slices().reduce(|left, right| self.transform.layout().multiply(left, right));
         product.expect("a layer has at least one factor")

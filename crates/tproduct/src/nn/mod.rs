@@ -3,6 +3,7 @@
 mod bound;
 mod linear;
 mod network;
+mod small_factors;
 mod stack;
 
 pub use bound::NormBound;

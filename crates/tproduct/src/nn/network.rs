@@ -48,6 +48,11 @@ impl TNetConfig {
         Self { layer: self.layer.with_domain(domain), ..self }
     }
 
+    /// Sets every layer's [`start_scale`](TLinearConfig::start_scale).
+    pub fn with_start_scale(self, start_scale: f64) -> Self {
+        Self { layer: self.layer.with_start_scale(start_scale), ..self }
+    }
+
     /// Sets the [`seed`](TLinearConfig::seed) of all starting weights.
     pub fn with_seed(self, seed: u64) -> Self {
         Self { layer: self.layer.with_seed(seed), ..self }
@@ -118,6 +123,15 @@ impl TNet {
     /// The weights of the final dot products, of shape `[outputs, width, c]`. Differentiable.
     pub fn head(&self) -> Tensor<3> {
         self.head.val().transpose()
+    }
+
+    /// The same network for one loss, whose head passes on `factor` times its gradient. Under SGD that gives the head a
+    /// rate of its own.
+    pub fn with_head_gradient_times(&self, factor: f64) -> Self {
+        let head = self.head.val();
+        let fixed = head.clone().detach().set_require_grad(false);
+        let same = (head - fixed.clone()) * factor + fixed;
+        Self { layers: self.layers.clone(), head: Param::initialized(self.head.id, same) }
     }
 
     pub(super) fn stored_head(&self) -> Tensor<3> {

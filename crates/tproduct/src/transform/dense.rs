@@ -33,7 +33,7 @@ impl Dense {
     }
 
     /// The matrix as `[1, c, c]`, with the device and element type of `like`.
-    pub(super) fn tensor(&self, direction: Direction, like: &Tensor<3>) -> Tensor<3> {
+    pub(crate) fn tensor(&self, direction: Direction, like: &Tensor<3>) -> Tensor<3> {
         let (device, dtype) = (like.device().without_autodiff(), like.dtype());
         let mut uploaded = self.uploaded.lock().unwrap_or_else(PoisonError::into_inner);
         let fits = |(way, matrix): &&(Direction, Tensor<3>)| {

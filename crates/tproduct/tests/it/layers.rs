@@ -135,3 +135,23 @@ fn the_bound_has_a_finite_gradient_at_zero() -> Result<()> {
     assert_eq!(numbers(&crate::kernel::parameters(&layer)[0].grad(&gradients).unwrap()), [0.0; 12]);
     Ok(())
 }
+
+#[test]
+fn the_start_can_be_scaled_and_the_head_slowed() -> Result<()> {
+    let device = cpu().autodiff();
+    let config = TNetConfig::new(3, 4, &Transform::dct(4)?).with_seed(1);
+    let net = config.init(&device)?;
+    let halved = config.with_start_scale(0.5).init(&device)?;
+    assert_close(&halved.layers()[1].weight(), &(net.layers()[1].weight() * 0.5), 1e-6, "the layers");
+    assert_close(&halved.head(), &net.head(), 0.0, "the head");
+
+    let input = random([5, 3, 4], 2, &device);
+    let gradients = |used: &TNet| {
+        temper_testing::weight_gradients(&net, &used.forward(input.clone()).square().sum().backward())
+    };
+    let [plain, slowed] = [gradients(&net), gradients(&net.with_head_gradient_times(0.25))];
+    for (place, factor) in [1.0, 1.0, 1.0, 0.25].into_iter().enumerate() {
+        assert_close(&slowed[place], &(plain[place].clone() * factor), 1e-6, place);
+    }
+    Ok(())
+}

@@ -119,7 +119,7 @@ fn attack_scores_a_model_file_as_its_study_did_and_its_weights_alike() {
     }
     sandbox.assert_refused("attack --model weights", "name the network, as in --set arch=small-cnn");
     sandbox.assert_refused("attack --model model --set arch=lenet", "`arch` is only for PyTorch's weights");
-    sandbox.assert_refused("attack", "give the file to attack with --model");
+    sandbox.assert_refused("attack", "give the file with --model");
     sandbox.assert_refused("attack --model model --set epsilons=8", "for 8 grey levels write \"8/255\"");
     sandbox.assert_refused("attack --model model --set attacks=cw", "needs norm = \"l2\"");
     sandbox.write_images("tiny", 0);

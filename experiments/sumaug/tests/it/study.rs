@@ -37,7 +37,7 @@ fn a_study_has_a_row_for_each_stage_and_a_report_with_pictures() {
             && page.contains("K = 4, 2, 1")
             && !page.contains("published")
     );
-    assert_eq!(image::open(sandbox.path("run/figures/mixed-images.png")).unwrap().height(), 3 * 10);
+    assert_eq!(image::open(sandbox.path("run/figures/mixed-images.png")).unwrap().height(), 3 * 8 + 2 * 2);
 }
 
 #[test]
@@ -138,6 +138,25 @@ fn the_backends_agree() {
         assert!(losses.len() == 2 && losses[1] < losses[0], "{losses:?}");
         assert_near(&losses, expected.get_or_insert(losses.clone()), 1e-3, backend);
     }
+}
+
+#[test]
+fn the_gradual_cascade_lowers_k_by_one_and_fades_between() {
+    let sandbox = sandbox();
+    let run = |schedule: &str, start_k: usize| {
+        let out = format!("{schedule}-{start_k}");
+        sandbox.run(&format!(
+            "tiny.toml --set schedule={schedule} --set start_k={start_k} --set record_every=1 --out {out}"
+        ));
+        sandbox.rows(&format!("{out}/history.csv"))
+    };
+    let mut ks = Vec::from_iter(run("gradual", 4).iter().map(|row| number(row, "k")));
+    ks.dedup();
+    assert_eq!(ks, [4.0, 3.0, 2.0, 1.0]);
+    // From K = 2 the stages are the usual ones, and the fading begins after the first epoch.
+    let [gradual, plain] = [run("gradual", 2), run("cosine", 2)];
+    assert_eq!(gradual[0], plain[0]);
+    assert_ne!(gradual[1]["train_loss"], plain[1]["train_loss"]);
 }
 
 #[test]

@@ -17,7 +17,8 @@ fn a_study_fills_a_run_folder_whose_config_repeats_it() {
 
     let header = |file: &str| sandbox.text(&format!("{run}{file}")).lines().next().unwrap().to_owned();
     let coordinates = "width,rank,train_size,nuclear_weight,repeat";
-    let metrics = "adv_train_risk,adv_test_risk,adv_gap,adv_test_accuracy,test_accuracy,norm_product";
+    let metrics =
+        "adv_train_risk,adv_test_risk,adv_gap,adv_test_accuracy,test_accuracy,norm_product,clean_gap";
     assert_eq!(header("results.csv"), format!("{coordinates},{metrics},seconds"));
     let layers = "stable_rank_1,stable_rank_2,stable_rank_3,norm_1,norm_2,norm_3";
     assert_eq!(header("history.csv"), format!("{coordinates},epoch,adv_risk,{layers},train_seconds"));
@@ -95,10 +96,26 @@ fn a_diverging_trial_fails_alone() {
 }
 
 #[test]
+fn each_rank_may_have_its_own_batch_size() {
+    let sandbox = sandbox();
+    let gaps = |sizes: &str, out: &str| {
+        sandbox.run(&format!(
+            "tiny.toml --set ranks=[1,2] --set train_sizes=30 --set repeats=1 --set {sizes} --out {out}"
+        ));
+        Vec::from_iter(sandbox.rows(&format!("{out}/results.csv")).iter().map(|row| number(row, "clean_gap")))
+    };
+    let [large, small] = [gaps("batch_size=15", "large"), gaps("batch_size=6", "small")];
+    assert_ne!(large, small);
+    assert_eq!(gaps("rank_batch_sizes=[15,6]", "mixed"), [large[0], small[1]]);
+    sandbox.assert_refused("--set rank_batch_sizes=[5]", "a size for each of the `ranks`");
+}
+
+#[test]
 fn a_dry_run_shows_each_published_config_and_writes_nothing() {
     let sandbox = sandbox();
     for (name, trials) in [
         ("gap", 400),
+        ("gap-authors", 400),
         ("implicit-bias", 2),
         ("nuclear-norm", 2),
         ("ranks-short", 2),

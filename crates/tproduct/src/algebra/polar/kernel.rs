@@ -1,15 +1,23 @@
 //! The iteration on the CPU. A thread takes one slice through all steps while it is in the cache.
+//!
+//! Small inverses are cheap here, so three rational steps stand in for the first eight polynomials, with less than
+//! half of their arithmetic.
 
 use burn::tensor::TensorData;
-use temper_kernels::gemm::{Layout, Matrices, MatricesMut, Product};
+use temper_kernels::gemm::Product;
 use temper_kernels::math::dot;
-use temper_kernels::simd::{self, Isa, MAX_WIDTH};
+use temper_kernels::simd::{self, Isa};
 use temper_kernels::{Buffer, HostTensor, Kernel, scaled, sum_of_squares, threads};
 
-use super::steps;
+use super::padded::{Filled, Padded};
+use super::{POLYNOMIALS, steps};
 
-/// A symmetric product is computed in bands of this many rows, each up to the diagonal.
-const BAND: usize = 32;
+/// The slopes `a` at 0 of three weighted Halley steps, `x (a + b x²) / (1 + c x²)` with `b = (a − 1)² / 4` and
+/// `c = a + b − 1` (Nakatsukasa, Bai and Gygi 2010). Together they take 2e-5 to 0.92, and keep 1. A steeper one would
+/// need an inverse that is too ill conditioned for `f32`.
+const HALLEY_SLOPES: [f64; 3] = [90.0, 90.0, 8.72];
+/// What moves the middle of the range that they leave to 1, where the last two polynomials take over.
+const CENTRING: f64 = 1.04;
 
 pub(super) struct NuclearNorm;
 
@@ -74,19 +82,32 @@ impl Iteration {
         // With entries of at most 1, no sum of squares overflows.
         let peak = f32::from_bits(peak).max(f32::MIN_POSITIVE);
         self.load(slice, peak.recip());
-        self.gram.set_to_gram(self.isa, &self.x, 0.0);
+        self.gram.set_to_gram(self.isa, &self.x, Filled::All, 0.0);
         let squares: f64 = self.gram.rows_mut().map(|row| sum_of_squares(row)).sum();
         f64::from(peak) * squares.powf(0.25)
     }
 
     fn run(mut self, slice: &[f32], bound: f64, polar: &mut [f32]) {
-        let (factor, steps) = steps();
-        self.load(slice, (factor / bound) as f32);
+        let isa = self.isa;
+        self.load(slice, bound.recip() as f32);
+        for a in HALLEY_SLOPES {
+            let b = (a - 1.0) * (a - 1.0) / 4.0;
+            let c = a + b - 1.0;
+            // The step is `weight · X ((XᵀX + I / c)⁻¹ + I · b / (c · weight))`.
+            let weight = (a - b / c) / c;
+            self.gram.set_to_gram(isa, &self.x, Filled::All, c.recip() as f32);
+            self.multiplier.set_to_inverse_factor(isa, &self.gram);
+            self.gram.set_to_gram(isa, &self.multiplier, Filled::LowerTriangle, (b / c / weight) as f32);
+            std::mem::swap(&mut self.gram, &mut self.multiplier);
+            self.multiplier.scale(isa, weight as f32);
+            self.multiply();
+        }
+        let (factor, steps) = steps(&POLYNOMIALS[POLYNOMIALS.len() - 2..]);
+        self.x.scale(isa, (CENTRING * factor) as f32);
         for step in steps {
-            self.gram.set_to_gram(self.isa, &self.x, step.inner);
-            self.multiplier.set_to_gram(self.isa, &self.gram, step.outer);
-            Product::new(self.next.view_mut(), self.x.view(), self.multiplier.view()).compute(self.isa);
-            std::mem::swap(&mut self.x, &mut self.next);
+            self.gram.set_to_gram(isa, &self.x, Filled::All, step.inner);
+            self.multiplier.set_to_gram(isa, &self.gram, Filled::All, step.outer);
+            self.multiply();
         }
         let [rows, cols] = self.shape;
         if rows < cols {
@@ -94,6 +115,11 @@ impl Iteration {
         } else {
             polar.chunks_mut(cols).zip(self.x.rows_mut()).for_each(|(to, from)| to.copy_from_slice(from));
         }
+    }
+
+    fn multiply(&mut self) {
+        Product::new(self.next.view_mut(), self.x.view(), self.multiplier.view()).compute(self.isa);
+        std::mem::swap(&mut self.x, &mut self.next);
     }
 
     /// Sets `x` to `slice` times `factor`.
@@ -104,55 +130,6 @@ impl Iteration {
         } else {
             self.x.rows_mut().zip(slice.chunks(cols)).for_each(|(to, from)| to.copy_from_slice(from));
         }
-        self.x.rows_mut().for_each(|row| row.iter_mut().for_each(|value| *value *= factor));
-    }
-}
-
-/// A matrix whose rows lie an odd number of cache lines apart, so that a column does not crowd a few sets of the cache.
-struct Padded {
-    values: Buffer,
-    rows: usize,
-    cols: usize,
-    stride: usize,
-}
-
-impl Padded {
-    fn new(rows: usize, cols: usize) -> Self {
-        let stride = (cols.div_ceil(MAX_WIDTH) | 1) * MAX_WIDTH;
-        Self { values: Buffer::dirty(rows * stride), rows, cols, stride }
-    }
-
-    fn layout(&self, rows: usize, cols: usize) -> Layout {
-        Layout { dims: [1, rows, cols], strides: [0, self.stride] }
-    }
-
-    fn view(&self) -> Matrices<'_> {
-        Matrices::new(&self.values, self.layout(self.rows, self.cols))
-    }
-
-    fn view_mut(&mut self) -> MatricesMut<'_> {
-        let layout = self.layout(self.rows, self.cols);
-        MatricesMut::new(&mut self.values, layout)
-    }
-
-    fn rows_mut(&mut self) -> impl Iterator<Item = &mut [f32]> {
-        self.values.chunks_exact_mut(self.stride).map(|row| &mut row[..self.cols])
-    }
-
-    /// Sets it to `xᵀx + shift · I`.
-    fn set_to_gram(&mut self, isa: Isa, x: &Self, shift: f32) {
-        for first in (0..self.rows).step_by(BAND) {
-            let end = self.rows.min(first + BAND);
-            let layout = self.layout(end - first, end);
-            let (above, band) = self.values.split_at_mut(first * self.stride);
-            let [left, right] = [first..end, 0..end].map(|cols| x.view().part([0..1, 0..x.rows, cols]));
-            Product::new(MatricesMut::new(band, layout), left.t(), right).compute(isa);
-            if first > 0 {
-                // The zeros that may follow each mirrored row fall into its padding.
-                let mirror = (&mut above[first..], self.stride);
-                simd::transpose_with(isa, [end - first, first], (band, self.stride), mirror);
-            }
-        }
-        self.rows_mut().enumerate().for_each(|(place, row)| row[place] += shift);
+        self.x.scale(self.isa, factor);
     }
 }

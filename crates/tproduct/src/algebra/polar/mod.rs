@@ -5,6 +5,7 @@
 //! divided by `‖XᵀX‖_F^½` of the largest, which no singular value exceeds.
 
 mod kernel;
+mod padded;
 
 use burn::tensor::Tensor;
 use temper_kernels::{Operand, apply, matmul, on_host};
@@ -32,12 +33,12 @@ struct Step {
     outer: f32,
 }
 
-/// The factor by which to multiply matrices of norm at most 1, and the steps that then lead to their polar factors.
-fn steps() -> (f64, [Step; POLYNOMIALS.len()]) {
+/// The factor by which to multiply a matrix first, and the steps that then apply the `polynomials` to it.
+fn steps(polynomials: &[[f64; 3]]) -> (f64, Vec<Step>) {
     // A step works on the true matrix times `factor`, which is chosen to leave the x⁵ term without a coefficient.
     let mut factor = 1.0f64;
-    let mut steps = [Step { inner: 0.0, outer: 0.0 }; POLYNOMIALS.len()];
-    for (step, [a, b, c]) in steps.iter_mut().zip(POLYNOMIALS).rev() {
+    let mut steps = vec![Step { inner: 0.0, outer: 0.0 }; polynomials.len()];
+    for (step, [a, b, c]) in steps.iter_mut().zip(polynomials).rev() {
         factor = (factor * c).abs().powf(0.2).copysign(factor * c);
         let inner = b / (2.0 * c) * factor.powi(2);
         *step = Step { inner: inner as f32, outer: (a / c * factor.powi(4) - inner * inner) as f32 };
@@ -61,7 +62,7 @@ fn polar_factors(tall: Tensor<3>) -> Tensor<3> {
     let gram = |x: &Tensor<3>| matmul(Operand::Transposed(x.clone()), Operand::Plain(x.clone()));
     let largest = |values: Tensor<3>| values.max().clamp_min(f32::MIN_POSITIVE).reshape([1, 1, 1]);
     let identity = Tensor::<2>::eye(tall.dims()[2], &tall.device()).cast(tall.dtype()).unsqueeze::<3>();
-    let (factor, steps) = steps();
+    let (factor, steps) = steps(&POLYNOMIALS);
     // With entries of at most 1, no sum of squares overflows.
     let mut x = tall.clone() / largest(tall.abs());
     let bound = largest(gram(&x).square().sum_dim(2).sum_dim(1)).sqrt().sqrt();
