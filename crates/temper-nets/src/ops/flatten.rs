@@ -22,10 +22,8 @@ struct Flatten(Isa, [usize; 4]);
 impl Flatten {
     /// Transposes each image, which is a matrix of this `size`.
     fn transposed(&self, values: &[f32], size: [usize; 2]) -> Buffer {
-        let (mut output, share) = (
-            Buffer::dirty(values.len()),
-            threads::stream_chunk(values.len()).next_multiple_of(size[0] * size[1]),
-        );
+        let (mut output, share) =
+            (Buffer::dirty(values.len()), threads::row_chunk(values.len(), size[0] * size[1]));
         threads::for_each(values.chunks(share).zip(output.chunks_mut(share)), |(from, to)| {
             self.0.run(Transposes { size, from, to })
         });

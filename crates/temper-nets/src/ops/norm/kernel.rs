@@ -24,8 +24,7 @@ pub(super) struct Affine {
 impl Normalize {
     /// Shares whole rows of the output among the threads. `fill` is given each part's start.
     fn map_rows(&self, len: usize, fill: impl Fn(usize, &mut [f32]) + Sync) -> Buffer {
-        let (mut output, share) =
-            (Buffer::dirty(len), threads::stream_chunk(len).next_multiple_of(block_len(self.mean.len())));
+        let (mut output, share) = (Buffer::dirty(len), threads::row_chunk(len, block_len(self.mean.len())));
         threads::for_each(output.chunks_mut(share).enumerate(), |(part, output)| fill(part * share, output));
         output
     }
