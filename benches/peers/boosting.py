@@ -47,7 +47,7 @@ def main() -> None:
     print("table,noise,accuracy")
     for path in arguments.tables:
         x, y = read(path)
-        for noise in 0, 0.3:
+        for noise in 0, 0.3, 0.5:
             score = accuracy(x, y, noise, arguments.train_rows)
             print(f"{path.name},{noise},{score:.3f}", flush=True)
 

@@ -36,6 +36,11 @@ impl Stage {
         std::iter::successors(Some(start_k), |k| Some(k / 2)).take_while(move |k| *k >= stop_k.max(1))
     }
 
+    /// The place of `k` in a list of four settings, such as [`Supply::halve_after`]: for K from 8, from 4, from 2, and 1.
+    pub fn place_of(k: usize) -> usize {
+        3 - k.clamp(1, 8).ilog2() as usize
+    }
+
     /// The paper's stages for 100 images per class. [`Supply::stages`] has those for any amount.
     pub fn published(start_k: usize, stop_k: usize) -> Vec<Self> {
         Supply::Scarce.stages(start_k, stop_k)
@@ -82,10 +87,9 @@ impl Supply {
     /// 0.01 in the K = 1 stage of a cascade. A K between the paper's has the patience of the next lower one.
     pub fn stages(self, start_k: usize, stop_k: usize) -> Vec<Stage> {
         let stage = |k: usize| {
-            let column = 3 - k.ilog2().min(3) as usize;
             let length = Length::Plateau {
-                halve_after: self.halve_after()[column],
-                stop_after: self.stop_after()[column],
+                halve_after: self.halve_after()[Stage::place_of(k)],
+                stop_after: self.stop_after()[Stage::place_of(k)],
                 max_epochs: usize::MAX,
             };
             Stage { k, learning_rate: if k == 1 && start_k > 1 { 0.01 } else { 0.05 }, length }

@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use temper::table::Condition;
+use temper::{Device, Options, Prediction, TableModel};
 use temper_testing::{Sandbox, files, number, wait_until};
 
 /// Every model, briefly.
@@ -150,6 +152,39 @@ fn a_fitted_model_predicts_and_explains_in_the_users_words() {
     let far = &sandbox.rows("far-out.csv")[0];
     let probabilities = far.keys().filter(|column| column.starts_with("probability_"));
     assert!((probabilities.map(|column| number(far, column)).sum::<f64>() - 1.0).abs() < 1e-4);
+}
+
+#[test]
+fn the_fuzzy_rules_of_a_studys_network_add_up_to_its_rows_and_its_answer() -> temper::Result<()> {
+    let sandbox = sandbox();
+    sandbox.run("tiny.toml --data rooms.csv --set models=rfnn --set save_models=true --out run");
+    let trial = fs::read_dir(sandbox.path("run/trials")).unwrap().next().unwrap().unwrap().path();
+    let model = TableModel::load(trial.join("model.temper"), &Device::default())?;
+
+    let rules = model.rules()?.rules;
+    assert!((rules.iter().map(|rule| rule.share).sum::<f64>() - 1.0).abs() < 1e-4, "{rules:?}");
+    let means =
+        Vec::from_iter(rules.iter().flat_map(|rule| &rule.conditions).filter_map(
+            |condition| match condition {
+                Condition::Typically { input, mean, .. } if input == "<x>" => Some(*mean),
+                _ => None,
+            },
+        ));
+    assert!(means.len() >= 2 && means.iter().all(|mean| (1000.0..1207.0).contains(mean)), "{rules:?}");
+
+    // The network blends the rules' logits, so its probabilities are their geometric mean, scaled to a sum of 1.
+    let explanation = model.explain_file(sandbox.path("rooms.csv"), &Options::default(), 2)?;
+    let Some(Prediction::Class { probabilities, .. }) = explanation.prediction.get(0) else {
+        panic!("a classifier")
+    };
+    let blend =
+        |class: usize| explanation.rules.iter().map(|rule| rule.answer[class].powf(rule.firing)).product();
+    let blended: Vec<f64> = (0..probabilities.len()).map(blend).collect();
+    let sum: f64 = blended.iter().sum();
+    for (blended, probability) in blended.iter().zip(probabilities) {
+        assert!((blended / sum / probability - 1.0).abs() < 1e-3, "{explanation:?}");
+    }
+    Ok(())
 }
 
 #[test]

@@ -108,11 +108,6 @@ pub(crate) enum ScheduleName {
     Gradual,
 }
 
-/// The place of K's value in the config's arrays of four.
-pub(crate) fn column_of(k: usize) -> usize {
-    3 - k.ilog2().min(3) as usize
-}
-
 /// The settings that may follow from the amount of data.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Pace {
@@ -205,19 +200,17 @@ impl Config {
         let pace = self.pace(supply);
         let length = |k| match self.schedule {
             ScheduleName::Plateau => Length::Plateau {
-                halve_after: pace.halve_after[column_of(k)],
-                stop_after: pace.stop_after[column_of(k)],
+                halve_after: pace.halve_after[Stage::place_of(k)],
+                stop_after: pace.stop_after[Stage::place_of(k)],
                 max_epochs: self.max_epochs,
             },
             _ if start_k == 1 => Length::Fixed { epochs: self.baseline_epochs },
-            _ => Length::Fixed { epochs: self.stage_epochs[column_of(k)] },
+            _ => Length::Fixed { epochs: self.stage_epochs[Stage::place_of(k)] },
         };
-        let mut recipe = self.params(self.network[0], start_k, supply).recipe(length);
+        let params = self.params(self.network[0], start_k, supply);
+        let mut recipe = params.recipe(length);
         if self.schedule == ScheduleName::Gradual && start_k > 1 {
-            let stage = |k| {
-                let learning_rate = if k == 1 { self.final_learning_rate } else { self.learning_rate };
-                Stage { k, learning_rate, length: length(k) }
-            };
+            let stage = |k| params.stage(k, length(k));
             recipe.cascade.stages = (self.stop_k.min(start_k)..=start_k).rev().map(stage).collect();
             recipe.gradual = true;
         }

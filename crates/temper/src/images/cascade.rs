@@ -106,13 +106,16 @@ impl CascadeParams {
         Invalid::within("crop_padding", self.crop_padding, 0..=height.min(width) / 2)
     }
 
+    /// The stage with `k` images in a sum. The last one of a cascade has its own rate.
+    pub fn stage(&self, k: usize, length: Length) -> Stage {
+        let ends_cascade = k == 1 && self.start_k > 1;
+        let learning_rate = if ends_cascade { self.final_learning_rate } else { self.learning_rate };
+        Stage { k, learning_rate, length }
+    }
+
     /// The training of the stages, where `length_of` gives the length of that with K images in a sum.
     pub fn recipe(&self, length_of: impl Fn(usize) -> Length) -> RecipeConfig {
-        let stage = |k| {
-            let learning_rate =
-                if k == 1 && self.start_k > 1 { self.final_learning_rate } else { self.learning_rate };
-            Stage { k, learning_rate, length: length_of(k) }
-        };
+        let stage = |k| self.stage(k, length_of(k));
         RecipeConfig {
             cascade: CascadeConfig::new(self.ks().map(stage)).with_batch_size(self.batch_size),
             mixing: self.mixing,

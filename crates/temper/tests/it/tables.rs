@@ -83,6 +83,13 @@ fn a_regression_and_its_explanation_are_in_the_targets_units() -> Result<()> {
         "{explanation:?}"
     );
     assert!(model.explain(data.table(), 60).is_err());
+
+    // Every row meets one rule, so the rules' means weigh up to the column's: 5 in a third of the rows, and 0.59.
+    let rules = model.rules()?.rules;
+    let shares: f64 = rules.iter().map(|rule| rule.share).sum();
+    let mean: f64 = rules.iter().map(|rule| rule.share * rule.observed[0]).sum();
+    assert!((shares - 1.0).abs() < 1e-6 && (mean - (5.0 / 3.0 + 0.59)).abs() < 1e-4, "{rules:?}");
+
     let r2 = model.evaluate(data.table())?.metrics()[2];
     assert!(r2.model.value > 0.9 && r2.baseline.value.abs() < 1e-12, "{r2:?}");
     Ok(())

@@ -162,7 +162,7 @@ fn the_gradual_cascade_lowers_k_by_one_and_fades_between() {
 #[test]
 fn each_published_config_is_valid() {
     for (name, trials) in
-        [("small", 2), ("cifar10", 24), ("cifar100", 16), ("cifar10-tta", 6), ("cifar100-tta", 6)]
+        [("small", 6), ("cifar10", 24), ("cifar100", 16), ("cifar10-tta", 6), ("cifar100-tta", 6)]
     {
         assert!(
             sandbox().run(&format!("{name} --dry-run")).0.contains(&format!("# {trials} trials")),
