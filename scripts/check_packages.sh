@@ -82,6 +82,8 @@ check_programs() {
   else
     cd "$work/packages"
     { printf '[workspace]\nresolver = "3"\nmembers = ["*-0.*"]\n' && patches; } >Cargo.toml
+    # With the checkout's profiles, Burn need not compile again.
+    sed -n '/^\[profile\./,$p' "$checkout/Cargo.toml" >>Cargo.toml
     cp "$checkout/Cargo.lock" .
     cargo metadata --quiet --format-version 1 >/dev/null
     for program in "${programs[@]}"; do
