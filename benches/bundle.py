@@ -27,13 +27,14 @@ def agreement(backend: str, seconds: float) -> bool:
     print(f"## {backend} beside flex\n\n| case | relative difference | |\n| --- | ---: | --- |")
     command = [STEPS, "--check", "--backend", backend]
     found = {row["case"]: float(row["difference"]) for row in rows(command, seconds)}
-    for case in cases("--check"):
+    names = cases("--check")
+    for case in names:
         if case in found:
             verdict = "ok" if found[case] <= TOLERANCE else "WRONG"
             print(f"| `{case}` | {found[case]:.1e} | {verdict} |")
         else:
             print(f"| `{case}` | | not finished |")
-    return len(found) == len(cases("--check")) and all(d <= TOLERANCE for d in found.values())
+    return len(found) == len(names) and all(d <= TOLERANCE for d in found.values())
 
 
 def cases(*flags: str) -> list[str]:

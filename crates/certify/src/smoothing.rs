@@ -7,7 +7,7 @@ use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
 use statrs::distribution::{Binomial, Discrete};
 use statrs::function::erf::erfc_inv;
-use temper_kernels::{Outputs, all_within, class_logits, require, threads};
+use temper_kernels::{Outputs, all_within, class_logits, require, require_positive, threads};
 
 use crate::error::check_shape;
 use crate::{Error, Result};
@@ -42,7 +42,7 @@ impl Smoothing {
     /// # Errors
     /// Unless `sigma` is finite and above 0.
     pub fn new(sigma: f64) -> Result<Self> {
-        require(sigma.is_finite() && sigma > 0.0, "sigma", sigma, "finite and above 0")?;
+        require_positive("sigma", sigma)?;
         Ok(Self { sigma, draws: 1000, alpha: 0.001, batch_size: 128, seed: 0 })
     }
 

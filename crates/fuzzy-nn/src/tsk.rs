@@ -10,7 +10,7 @@ use temper_train::{Targets, in_batches};
 
 use crate::cmeans::Points;
 use crate::{Antecedents, Inference, Result, ops};
-use temper_kernels::require;
+use temper_kernels::{require, require_positive};
 
 /// The largest linear system: two matrices of 800 MB.
 const MAX_UNKNOWNS: usize = 10_000;
@@ -53,12 +53,7 @@ impl TskConfig {
     pub fn fit(&self, inputs: &Tensor<2>, targets: &Targets) -> Result<Tsk> {
         let ([rows, features], inputs) = (inputs.dims(), inputs.clone().without_autodiff());
         let terms = self.rules.saturating_mul(features + 1);
-        require(
-            self.ridge.is_finite() && self.ridge > 0.0,
-            "the ridge penalty",
-            self.ridge,
-            "finite and above 0",
-        )?;
+        require_positive("the ridge penalty", self.ridge)?;
         require(
             rows.min(terms) <= MAX_UNKNOWNS,
             "rules × (features + 1)",

@@ -10,10 +10,10 @@ use rand_distr::Beta;
 use crate::error::require_shape;
 use crate::mix::{constant, count, pick};
 use crate::{Mix, Mixed, Result, SoftLabels};
-use temper_train::require;
+use temper_train::require_positive;
 
 fn symmetric_beta(alpha: f64) -> Result<Beta<f64>> {
-    require(alpha.is_finite() && alpha > 0.0, "alpha", alpha, "finite and above 0")?;
+    require_positive("alpha", alpha)?;
     Ok(Beta::new(alpha, alpha).expect("the shapes were just checked"))
 }
 

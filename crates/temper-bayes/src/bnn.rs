@@ -4,7 +4,7 @@ use burn::module::{Module, ModuleMapper, ModuleVisitor, Param};
 use burn::tensor::{Gradients, Tensor, TensorData};
 use temper_train::{Batch, Flow, Optimizer, Schedule, Targets, TrainConfig, in_batches};
 
-use temper_kernels::require;
+use temper_kernels::require_positive;
 use temper_kernels::{Outputs, class_logits};
 
 use crate::{Diagnostics, Error, Result, SamplerConfig};
@@ -76,7 +76,7 @@ impl BnnConfig {
         for (name, deviation) in
             [("the prior's deviation", self.prior_deviation), ("the noise's deviation", self.noise_deviation)]
         {
-            require(deviation.is_finite() && deviation > 0.0, name, deviation, "finite and above 0")?;
+            require_positive(name, deviation)?;
         }
         self.sampler.check()?;
         targets.check_samples(inputs.dims()[0])?;

@@ -5,7 +5,7 @@ use faer::{Mat, MatRef, Side};
 use temper_train::shuffled;
 
 use crate::{Error, Result};
-use temper_kernels::require;
+use temper_kernels::{require, require_positive};
 
 /// The share of the variance that is added to a kernel's diagonal at first.
 pub(crate) const JITTER: f64 = 1e-8;
@@ -28,9 +28,7 @@ impl Rbf {
             ("the kernel's variance", self.variance),
             ("the noise's variance", self.noise),
         ];
-        settings.into_iter().try_for_each(|(name, value)| {
-            Ok(require(value.is_finite() && value > 0.0, name, value, "finite and above 0")?)
-        })
+        settings.into_iter().try_for_each(|(name, value)| Ok(require_positive(name, value)?))
     }
 
     /// The kernel of each row of `a` with each of `b`.

@@ -10,7 +10,7 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
 
-use temper_kernels::require;
+use temper_kernels::{require, require_positive};
 use temper_train::Flow;
 
 use crate::variational::MeanField;
@@ -131,17 +131,11 @@ impl SamplerConfig {
             Sampler::Variational { steps, learning_rate } => {
                 let all = steps.saturating_mul(self.warmup);
                 require(all > 0, "the number of variational steps", all, "at least 1")?;
-                let is_rate = learning_rate.is_finite() && learning_rate > 0.0;
-                Ok(require(is_rate, "the learning rate", learning_rate, "finite and above 0")?)
+                Ok(require_positive("the learning rate", learning_rate)?)
             }
             Sampler::Hmc { steps, step_size } => {
                 require(steps > 0, "the number of leapfrog steps", steps, "at least 1")?;
-                Ok(require(
-                    step_size.is_finite() && step_size > 0.0,
-                    "the step size",
-                    step_size,
-                    "finite and above 0",
-                )?)
+                Ok(require_positive("the step size", step_size)?)
             }
         }
     }

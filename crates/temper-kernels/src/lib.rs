@@ -34,5 +34,5 @@ pub use host::{HostTensor, is_cpu, largest_buffer, on_host, portably};
 pub use kernel::{Input, Kernel, MAX_INPUTS, apply};
 pub use matmul::{Operand, matmul, product};
 pub use outputs::{ForwardError, Outputs, class_logits};
-pub use parameter::{Parameter, require};
+pub use parameter::{Parameter, require, require_positive};
 pub use reduce::{all_within, sum_of_squares};

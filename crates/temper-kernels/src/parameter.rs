@@ -28,3 +28,12 @@ pub fn require(
 ) -> Result<(), Parameter> {
     if holds { Ok(()) } else { Err(Parameter::new(name, found, need)) }
 }
+
+/// [`require`] for a setting that must be finite and above 0.
+pub fn require_positive<T: Copy + Into<f64> + ToString>(
+    name: &'static str,
+    found: T,
+) -> Result<(), Parameter> {
+    let value: f64 = found.into();
+    require(value.is_finite() && value > 0.0, name, found, "finite and above 0")
+}

@@ -1,6 +1,6 @@
 //! What can go wrong.
 
-pub(crate) use temper_kernels::require;
+pub(crate) use temper_kernels::{require, require_positive};
 
 /// The result of checking a network's settings.
 pub type Result<T> = std::result::Result<T, Error>;

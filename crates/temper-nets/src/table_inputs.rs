@@ -6,7 +6,7 @@ use temper_kernels::simd::Isa;
 use temper_kernels::{Buffer, HostTensor, on_host, threads};
 
 use crate::Result;
-use crate::error::{MAX_WIDTH, require, within};
+use crate::error::{MAX_WIDTH, require, require_positive, within};
 
 /// A feature that rises from −1 to 1 over a stretch of one input: `clamp((input − centre) · slope, −1, 1)`.
 /// Ramps that adjoin are a piecewise-linear encoding (Gorishniy, Rubachev and Babenko 2022), and a short one is a step.
@@ -48,7 +48,7 @@ impl TableInputs {
     pub fn check(&self) -> Result<()> {
         within("the number of members", self.members(), 1, MAX_WIDTH)?;
         within("the number of inputs", self.inputs, 1, 100 * MAX_WIDTH)?;
-        require(self.reach.is_finite() && self.reach > 0.0, "the reach", self.reach, "finite and above 0")?;
+        require_positive("the reach", self.reach)?;
         for ramps in &self.ramps {
             require(
                 ramps.len() == self.ramps[0].len(),

@@ -3,7 +3,7 @@
 use burn::module::Module;
 
 use crate::{Clipping, Optimizer, Result, Schedule, Trainer};
-use temper_kernels::require;
+use temper_kernels::{require, require_positive};
 
 /// The settings of a [`Trainer`].
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -106,10 +106,10 @@ impl TrainConfig {
     /// Checks the settings without making a trainer.
     pub fn check(&self) -> Result<()> {
         let rate = self.learning_rate;
-        require(rate.is_finite() && rate > 0.0, "the learning rate", rate, "finite and above 0")?;
+        require_positive("the learning rate", rate)?;
         require(self.batch_size > 0, "the batch size", self.batch_size, "at least 1")?;
         let scale = self.loss_scale.unwrap_or(1.0);
-        require(scale.is_finite() && scale > 0.0, "the loss scale", scale, "finite and above 0")?;
+        require_positive("the loss scale", scale)?;
         self.clipping.map_or(Ok(()), Clipping::check)?;
         self.schedule.check()?;
         self.optimizer.check()

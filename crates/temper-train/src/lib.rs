@@ -47,5 +47,7 @@ pub use folds::Folds;
 pub use optimizer::{BurnOptimizer, Clipping, Optimizer};
 pub use schedule::Schedule;
 pub use targets::Targets;
-pub use temper_kernels::{ForwardError, Outputs, Parameter, class_logits, require, trim_buffers};
+pub use temper_kernels::{
+    ForwardError, Outputs, Parameter, class_logits, require, require_positive, trim_buffers,
+};
 pub use trainer::{Epoch, Flow, Trainer};

@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use crate::{Result, require};
+use crate::{Result, require, require_positive};
 
 /// An epoch's loss must fall below the lowest so far by this share to count as a gain.
 const PLATEAU_THRESHOLD: f64 = 1e-3;
@@ -53,12 +53,7 @@ impl Schedule {
             Self::Constant | Self::Cosine => {}
             Self::Step { epochs, factor } => {
                 require(epochs > 0, "the schedule's number of epochs", epochs, "at least 1")?;
-                require(
-                    factor.is_finite() && factor > 0.0,
-                    "the schedule's factor",
-                    factor,
-                    "finite and above 0",
-                )?;
+                require_positive("the schedule's factor", factor)?;
             }
             Self::Plateau { floor, .. } => {
                 require(

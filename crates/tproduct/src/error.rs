@@ -1,6 +1,6 @@
 //! What can go wrong, and the checks that find it.
 
-use temper_kernels::{Parameter, require};
+use temper_kernels::Parameter;
 
 use burn::tensor::Tensor;
 
@@ -81,10 +81,6 @@ pub(crate) fn check_non_negative(name: &'static str, value: f64) -> Result<()> {
     } else {
         Err(Error::parameter(name, value, "finite and at least 0"))
     }
-}
-
-pub(crate) fn check_positive(name: &'static str, value: f64) -> Result<()> {
-    Ok(require(value.is_finite() && value > 0.0, name, value, "finite and above 0")?)
 }
 
 pub(crate) fn check_finite<const D: usize>(operand: &'static str, tensor: &Tensor<D>) -> Result<()> {

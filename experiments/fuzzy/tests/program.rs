@@ -159,7 +159,7 @@ fn the_fuzzy_rules_of_a_studys_network_add_up_to_its_rows_and_its_answer() -> te
     let sandbox = sandbox();
     sandbox.run("tiny.toml --data rooms.csv --set models=rfnn --set save_models=true --out run");
     let trial = fs::read_dir(sandbox.path("run/trials")).unwrap().next().unwrap().unwrap().path();
-    let model = TableModel::load(trial.join("model.temper"), &Device::default())?;
+    let model = TableModel::load(trial.join("model.temper"), &Device::flex())?;
 
     let rules = model.rules()?.rules;
     assert!((rules.iter().map(|rule| rule.share).sum::<f64>() - 1.0).abs() < 1e-4, "{rules:?}");

@@ -143,8 +143,7 @@ impl Config {
         for &network in &self.network {
             for &per_class in &self.per_class {
                 for &start_k in &self.start_k {
-                    let stop_k =
-                        self.recipe(start_k, Supply::Scarce).cascade.stages.last().map_or(1, |stage| stage.k);
+                    let stop_k = self.ks(start_k).pop().unwrap_or(1);
                     trials.extend((0..self.repeats).map(|repeat| Trial {
                         network,
                         per_class,
@@ -195,6 +194,15 @@ impl Config {
         })
     }
 
+    /// The K of each stage of the training that starts at `start_k`.
+    pub(crate) fn ks(&self, start_k: usize) -> Vec<usize> {
+        let stop_k = self.stop_k.min(start_k);
+        match self.schedule {
+            ScheduleName::Gradual => (stop_k..=start_k).rev().collect(),
+            _ => Stage::halvings(start_k, stop_k).collect(),
+        }
+    }
+
     /// The training that starts at `start_k`.
     pub(crate) fn recipe(&self, start_k: usize, supply: Supply) -> RecipeConfig {
         let pace = self.pace(supply);
@@ -207,13 +215,8 @@ impl Config {
             _ if start_k == 1 => Length::Fixed { epochs: self.baseline_epochs },
             _ => Length::Fixed { epochs: self.stage_epochs[Stage::place_of(k)] },
         };
-        let params = self.params(self.network[0], start_k, supply);
-        let mut recipe = params.recipe(length);
-        if self.schedule == ScheduleName::Gradual && start_k > 1 {
-            let stage = |k| params.stage(k, length(k));
-            recipe.cascade.stages = (self.stop_k.min(start_k)..=start_k).rev().map(stage).collect();
-            recipe.gradual = true;
-        }
+        let mut recipe = self.params(self.network[0], start_k, supply).recipe(self.ks(start_k), length);
+        recipe.gradual = self.schedule == ScheduleName::Gradual && start_k > 1;
         recipe.cascade.optimizer =
             Optimizer::Sgd { momentum: self.momentum, nesterov: true, weight_decay: self.weight_decay };
         recipe.baseline = self.baseline;

@@ -84,13 +84,7 @@ fn curves(config: &Config, history: &Table) -> Vec<Figure> {
     };
     let label = |key: &Row| {
         let start = key.number("start_k").unwrap_or(1.0) as usize;
-        let ks: Vec<_> = config
-            .recipe(start, Supply::Scarce)
-            .cascade
-            .stages
-            .iter()
-            .map(|stage| stage.k.to_string())
-            .collect();
+        let ks: Vec<_> = config.ks(start).iter().map(usize::to_string).collect();
         let method = if start == 1 { baseline.to_owned() } else { format!("K = {}", ks.join(", ")) };
         key.text("repeat").map_or(method.clone(), |repeat| format!("{method} (repeat {repeat})"))
     };

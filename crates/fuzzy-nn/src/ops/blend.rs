@@ -21,7 +21,8 @@ struct Blend;
 
 /// Rows for each thread. No row depends on another.
 fn rows_per_task([groups, rows, width]: [usize; 3]) -> usize {
-    threads::stream_chunk(groups * rows * width).div_ceil(groups * width)
+    let row_len = groups * width;
+    threads::row_chunk(rows * row_len, row_len) / row_len
 }
 
 /// Cuts a `[groups, rows, width]` array into parts of `share` rows, each with its range of rows.

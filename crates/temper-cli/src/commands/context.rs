@@ -136,7 +136,8 @@ impl ToolContext {
         let [without, with] = [scores.without_star, scores.with_star].map(|loss| significant(loss, 4));
         let verdict =
             if scores.keeps_star { "so it is kept" } else { "which is too little, so it is left out" };
-        let gain = 100.0 * (1.0 - scores.with_star / scores.without_star).max(0.0);
+        // Rounded down, so that a gain just short of the least one does not read as if it reached it.
+        let gain = (1000.0 * (1.0 - scores.with_star / scores.without_star)).max(0.0).floor() / 10.0;
         self.note(format_args!(
             "The star takes the blend's loss from {without} to {with}, a gain of {gain:.1} %, {verdict}."
         ));

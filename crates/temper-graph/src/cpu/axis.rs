@@ -2,7 +2,7 @@
 
 use temper_kernels::Buffer;
 use temper_kernels::math::sum;
-use temper_kernels::simd::{Isa, Lanes, MAX_WIDTH, Vectorized, transpose};
+use temper_kernels::simd::{Isa, MAX_WIDTH, transpose_with};
 
 use super::Values;
 use crate::program::Taps;
@@ -112,7 +112,7 @@ pub(super) fn swap(isa: Isa, input: &[f32], [rows, cols]: [usize; 2], inner: usi
                 }
             }
         } else if rows.min(cols) >= MAX_WIDTH {
-            isa.run(Transposition { size: [rows, cols], from, to });
+            transpose_with(isa, [rows, cols], (from, cols), (to, rows));
         } else if rows < cols {
             for (row, from) in from.chunks_exact(cols).enumerate() {
                 to.chunks_exact_mut(rows).zip(from).for_each(|(to, value)| to[row] = *value);
@@ -124,22 +124,6 @@ pub(super) fn swap(isa: Isa, input: &[f32], [rows, cols]: [usize; 2], inner: usi
         }
     }
     output
-}
-
-struct Transposition<'a> {
-    size: [usize; 2],
-    from: &'a [f32],
-    to: &'a mut [f32],
-}
-
-impl Vectorized for Transposition<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn run<S: Lanes>(self, simd: S) {
-        let [rows, cols] = self.size;
-        transpose(simd, self.size, (self.from, cols), (self.to, rows));
-    }
 }
 
 pub(super) fn concat(inputs: &[Values], runs: &[usize]) -> Buffer {

@@ -1,7 +1,7 @@
 //! From channels-last features to the rows that a linear layer takes.
 
 use burn::tensor::{Tensor, TensorData};
-use temper_kernels::simd::{Isa, Lanes, Vectorized, transpose};
+use temper_kernels::simd::{Isa, transpose_with};
 use temper_kernels::{Buffer, HostTensor, Kernel, apply, on_host, threads};
 
 use super::channels_first;
@@ -22,10 +22,13 @@ struct Flatten(Isa, [usize; 4]);
 impl Flatten {
     /// Transposes each image, which is a matrix of this `size`.
     fn transposed(&self, values: &[f32], size: [usize; 2]) -> Buffer {
-        let (mut output, share) =
-            (Buffer::dirty(values.len()), threads::row_chunk(values.len(), size[0] * size[1]));
+        let [rows, cols] = size;
+        let mut output = Buffer::dirty(values.len());
+        let share = threads::row_chunk(values.len(), rows * cols);
         threads::for_each(values.chunks(share).zip(output.chunks_mut(share)), |(from, to)| {
-            self.0.run(Transposes { size, from, to })
+            for (from, to) in from.chunks_exact(rows * cols).zip(to.chunks_exact_mut(rows * cols)) {
+                transpose_with(self.0, size, (from, cols), (to, rows));
+            }
         });
         output
     }
@@ -46,23 +49,5 @@ impl Kernel for Flatten {
     fn backward(&self, (): &(), gradient: HostTensor, _: &[bool]) -> Vec<Option<TensorData>> {
         let [_, height, width, channels] = self.1;
         vec![Some(self.transposed(&gradient, [channels, height * width]).into_data(self.1))]
-    }
-}
-
-struct Transposes<'a> {
-    size: [usize; 2],
-    from: &'a [f32],
-    to: &'a mut [f32],
-}
-
-impl Vectorized for Transposes<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn run<S: Lanes>(self, simd: S) {
-        let [rows, cols] = self.size;
-        for (from, to) in self.from.chunks_exact(rows * cols).zip(self.to.chunks_exact_mut(rows * cols)) {
-            transpose(simd, self.size, (from, cols), (to, rows));
-        }
     }
 }

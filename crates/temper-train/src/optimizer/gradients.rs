@@ -6,7 +6,7 @@ use burn::module::{Module, ModuleVisitor, Param, ParamId};
 use burn::optim::GradientsParams;
 use burn::tensor::{DType, Gradients, Tensor};
 
-use crate::{Result, TrainConfig, require};
+use crate::{Result, TrainConfig, require_positive};
 
 /// A limit on the gradients of a step.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,7 +20,7 @@ pub enum Clipping {
 impl Clipping {
     pub(crate) fn check(self) -> Result<()> {
         let (Self::Value(limit) | Self::Norm(limit)) = self;
-        Ok(require(limit.is_finite() && limit > 0.0, "the clipping limit", limit, "finite and above 0")?)
+        Ok(require_positive("the clipping limit", limit)?)
     }
 }
 

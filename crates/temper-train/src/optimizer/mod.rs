@@ -17,7 +17,7 @@ use gradients::StepGradients;
 use temper_kernels::on_host;
 
 use crate::{Error, Result, TrainConfig};
-use temper_kernels::require;
+use temper_kernels::{require, require_positive};
 
 /// An update rule. Except in AdamW, weight decay adds its multiple of the weight to the gradient.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -106,12 +106,7 @@ impl Optimizer {
         match *self {
             Self::Sgd { momentum, .. } => fraction("the momentum", momentum)?,
             Self::Adam { betas, epsilon, .. } | Self::AdamW { betas, epsilon, .. } => {
-                require(
-                    epsilon.is_finite() && epsilon > 0.0,
-                    "Adam's epsilon",
-                    epsilon,
-                    "finite and above 0",
-                )?;
+                require_positive("Adam's epsilon", epsilon)?;
                 betas.into_iter().try_for_each(|beta| fraction("a beta of Adam", beta))?;
             }
             Self::Burn(_) => {}

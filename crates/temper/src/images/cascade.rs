@@ -107,17 +107,21 @@ impl CascadeParams {
     }
 
     /// The stage with `k` images in a sum. The last one of a cascade has its own rate.
-    pub fn stage(&self, k: usize, length: Length) -> Stage {
+    fn stage(&self, k: usize, length: Length) -> Stage {
         let ends_cascade = k == 1 && self.start_k > 1;
         let learning_rate = if ends_cascade { self.final_learning_rate } else { self.learning_rate };
         Stage { k, learning_rate, length }
     }
 
-    /// The training of the stages, where `length_of` gives the length of that with K images in a sum.
-    pub fn recipe(&self, length_of: impl Fn(usize) -> Length) -> RecipeConfig {
+    /// The training with a stage for each K of `ks`, whose length `length_of` gives.
+    pub fn recipe(
+        &self,
+        ks: impl IntoIterator<Item = usize>,
+        length_of: impl Fn(usize) -> Length,
+    ) -> RecipeConfig {
         let stage = |k| self.stage(k, length_of(k));
         RecipeConfig {
-            cascade: CascadeConfig::new(self.ks().map(stage)).with_batch_size(self.batch_size),
+            cascade: CascadeConfig::new(ks.into_iter().map(stage)).with_batch_size(self.batch_size),
             mixing: self.mixing,
             gradual: false,
             baseline: Baseline::Plain,
@@ -200,7 +204,7 @@ impl Fit for CascadeParams {
 
         let (train, validation) = data.train.hold_out(self.validation_share, self.seed);
         let architecture = self.network.architecture(train.shape(), data.classes.len(), self.seed)?;
-        let config = self.recipe(|k| self.length(k, train.len()));
+        let config = self.recipe(self.ks(), |k| self.length(k, train.len()));
         let recipe = Recipe::new(config, architecture, &data.classes, &train, &device);
         let mut cascade = recipe.cascade(self.seed)?;
         let mut watch = LossWatch::of_classes(train.labels());

@@ -2,12 +2,13 @@
 
 use burn::module::{Module, Param};
 use burn::tensor::{Device, Tensor};
+use temper_kernels::require_positive;
 
 use super::small_factors;
 use super::stack::{self, Link};
 use crate::algebra::{SliceSvd, nuclear_norm_of_slices};
 use crate::draws::Draws;
-use crate::error::{check_alike, check_count, check_finite, check_positive};
+use crate::error::{check_alike, check_count, check_finite};
 use crate::transform::Direction;
 use crate::{Error, Result, Spectrum, Transform, Truncation};
 
@@ -89,7 +90,7 @@ impl TLinearConfig {
 
     pub(super) fn draw(&self, draws: &mut Draws) -> Result<TLinear> {
         let (transform, c) = (&self.transform, self.transform.tube_len());
-        check_positive("the scale of the starting weights", self.start_scale)?;
+        require_positive("the scale of the starting weights", self.start_scale)?;
         let named = [
             ("the input width", Some(self.inputs)),
             ("the tubal rank", self.rank),

@@ -4,8 +4,9 @@ mod admm;
 mod shrink;
 
 use burn::tensor::{Bool, Tensor};
+use temper_kernels::require_positive;
 
-use crate::error::{check_count, check_finite, check_positive};
+use crate::error::{check_count, check_finite};
 use crate::{Error, Result, Transform};
 
 const MAX_ITERATIONS: usize = 1_000_000;
@@ -134,8 +135,8 @@ impl RecoveryConfig {
     }
 
     fn check(&self) -> Result<()> {
-        self.lambda.map_or(Ok(()), |lambda| check_positive("λ", lambda))?;
-        self.tolerance.map_or(Ok(()), |tolerance| check_positive("the tolerance", tolerance))?;
+        self.lambda.map_or(Ok(()), |lambda| require_positive("λ", lambda))?;
+        self.tolerance.map_or(Ok(()), |tolerance| require_positive("the tolerance", tolerance))?;
         check_count("the number of iterations", self.iterations, MAX_ITERATIONS)
     }
 }
