@@ -66,14 +66,11 @@ def compare_speed(arguments: argparse.Namespace, model: torch.nn.Module) -> None
 
 
 def compare_l1(arguments: argparse.Namespace, model: torch.nn.Module) -> None:
-    """Needs the package `autoattack` of github.com/fra31/auto-attack."""
-    import autoattack
-
     x, y = digits(arguments.data, arguments.samples)
     row = temper(arguments, len(x), "attacks=autoattack", "norm=l1", "epsilons=10")
     start = time.perf_counter()
-    peer = autoattack.AutoAttack(model, "L1", 10, seed=0, device="cpu")
-    found = peer.run_standard_evaluation(x, y, bs=len(x))
+    peer = AutoAttack(model, norm="L1", eps=10, version="standard", device="cpu", seed=0)
+    found = peer.run_standard_evaluation(x, y)[0]
     seconds = time.perf_counter() - start
     left = int((model(found).argmax(1) == y).sum())
     print(f"Temper leaves {row['robust_correct']} in {row['seconds']} s.")
